@@ -1,0 +1,54 @@
+"""Classical speaker identification and fast Gaussian mixtures for scikit-learn."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .features import MFCC, Clip, FrameWise, read_audio
+    from .mixture import DAEMMixture, EMMixture, MAPMixture, SOEMMixture
+    from .persistence import load, save
+    from .search import SFLASearchCV
+    from .speaker import SpeakerIdentifier, SpeakerRecognizer, Supervectors
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "MFCC",
+    "Clip",
+    "DAEMMixture",
+    "EMMixture",
+    "FrameWise",
+    "MAPMixture",
+    "SFLASearchCV",
+    "SOEMMixture",
+    "SpeakerIdentifier",
+    "SpeakerRecognizer",
+    "Supervectors",
+    "load",
+    "read_audio",
+    "save",
+]
+
+# Names load on first use, because importing scikit-learn takes about a second.
+_NAMES_BY_PACKAGE = {
+    "features": ("MFCC", "Clip", "FrameWise", "read_audio"),
+    "mixture": ("DAEMMixture", "EMMixture", "MAPMixture", "SOEMMixture"),
+    "persistence": ("load", "save"),
+    "search": ("SFLASearchCV",),
+    "speaker": ("SpeakerIdentifier", "SpeakerRecognizer", "Supervectors"),
+    "datasets": (),
+    "metrics": (),
+    "plot": (),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for package, names in _NAMES_BY_PACKAGE.items():
+        if name == package or name in names:
+            module = import_module(f".{package}", __name__)
+            return module if name == package else getattr(module, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *_NAMES_BY_PACKAGE, "__version__"})

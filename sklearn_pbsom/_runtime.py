@@ -1,0 +1,98 @@
+"""Thread limits, parallel maps and progress bars, for every other package."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from joblib import effective_n_jobs
+from sklearn.utils.parallel import Parallel, delayed
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@cache
+def _blas_libraries() -> Any:
+    """Find the BLAS of NumPy and of SciPy, which scikit-learn has loaded by now."""
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _SingleThreadedBlas:
+    """Hold BLAS at one thread, and restore the caller's count at the last exit.
+
+    Threaded BLAS is slower on our small products, and far slower on a busy
+    machine. The limit is process-wide, so nested and concurrent holders share it.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+        self._limit = ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._holders == 0:
+                self._limit.enter_context(_blas_libraries().limit(limits=1))
+            self._holders += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if self._holders == 0:
+                self._limit.close()
+
+
+single_threaded_blas = _SingleThreadedBlas()
+
+
+@contextmanager
+def progress_bar(
+    description: str, total: int | None, *, visible: bool
+) -> Iterator[Callable[[int], None]]:
+    """Draw a bar on stderr, and yield the function that advances it by some steps."""
+    if not visible:
+        yield lambda steps: None
+        return
+
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    with Progress(
+        *Progress.get_default_columns(),
+        MofNCompleteColumn(),
+        console=Console(stderr=True),
+        redirect_stdout=False,
+    ) as bar:
+        task = bar.add_task(description, total=total)
+        yield lambda steps: bar.advance(task, steps)
+
+
+def parallel_map(
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    *,
+    n_jobs: int | None,
+    progress: str | None = None,
+) -> list[Result]:
+    """Apply `function` to each item, in order, with BLAS at one thread.
+
+    Work runs on threads unless `joblib.parallel_config` names another backend, so
+    `function` has to be picklable. `progress` is the caption of a progress bar.
+    """
+    total = len(items) if isinstance(items, Sized) else None
+    results = []
+    with (
+        single_threaded_blas,
+        progress_bar(progress or "", total, visible=bool(progress)) as advance,
+    ):
+        outcomes: Iterable[Result] = map(function, items)
+        if total != 1 and effective_n_jobs(n_jobs) > 1:
+            run = Parallel(n_jobs, prefer="threads", return_as="generator")
+            outcomes = run(delayed(function)(item) for item in items)
+        for outcome in outcomes:
+            results.append(outcome)
+            advance(1)
+    return results
