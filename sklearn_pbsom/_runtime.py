@@ -1,10 +1,11 @@
-"""Thread limits, parallel maps and progress bars, for every other package."""
+"""Threads, compiled kernels and progress bars, for every other package."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
@@ -12,6 +13,27 @@ from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(*fastmath: str) -> Callable[[Function], Function]:
+    """Compile a function with numba, free of the GIL, under these fast-math flags."""
+    from numba import njit
+
+    options: dict[str, Any] = {
+        "nogil": True,
+        "fastmath": set(fastmath),
+        "error_model": "numpy",
+        "no_cfunc_wrapper": True,
+    }
+
+    def compile_lazily(function: Function) -> Function:
+        try:
+            return cast(Function, njit(cache=True, **options)(function))
+        except RuntimeError:  # Nowhere to keep a cache: install and home are read-only.
+            return cast(Function, njit(**options)(function))
+
+    return compile_lazily
 
 
 @cache
@@ -96,3 +118,19 @@ def parallel_map(
             results.append(outcome)
             advance(1)
     return results
+
+
+def thread_map(
+    function: Callable[[Item], Result], items: Sequence[Item], *, n_jobs: int | None
+) -> Iterator[Result]:
+    """Yield `function` of each item, in order, from threads of this process.
+
+    For work that shares memory and is too short for joblib's 10 ms polling.
+    """
+    n_threads = 1 if len(items) < 2 else min(len(items), effective_n_jobs(n_jobs))
+    with single_threaded_blas:
+        if n_threads == 1:
+            yield from map(function, items)
+        else:
+            with ThreadPoolExecutor(n_threads) as pool:
+                yield from pool.map(function, items)
