@@ -1,0 +1,146 @@
+"""Tables of recordings and speakers, as spreadsheets save them."""
+
+import csv
+import io
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from ._common import (
+    Sample,
+    clean_name,
+    decimal_mark,
+    make_clip,
+    parse_seconds,
+    read_text,
+)
+
+_SEPARATORS = ",;\t|"
+_MAX_TITLE_LINES = 100
+# The headings of each column, the preferred one first, without case or punctuation.
+_HEADINGS = {
+    "path": ("path", "filepath", "file", "filename", "audio"),
+    "speaker": ("speaker", "speakername", "speakerid"),
+    "group": ("group", "groups", "recording", "session"),
+    "start": ("start", "starttime", "begin"),
+    "end": ("end", "endtime", "stop"),
+}
+_SECONDS_UNIT = r"(?:in)?(?:s|secs?|seconds|h*mmss)?"
+
+
+def _columns(header: list[str]) -> dict[str, list[int]]:
+    """Find the places of the columns that we know."""
+    keys = [re.sub(r"[\W_]", "", cell.casefold()) for cell in header]
+    columns: dict[str, list[int]] = {}
+    for column, headings in _HEADINGS.items():
+        unit = _SECONDS_UNIT if column in ("start", "end") else ""
+        for heading in headings:
+            places = [i for i, k in enumerate(keys) if re.fullmatch(heading + unit, k)]
+            if places:
+                columns.setdefault(column, places)
+    return columns
+
+
+def _find_header(lines: list[str], name: str) -> tuple[int, str, list[str]]:
+    """Return the header's line number, the separator and the header's cells."""
+    for number, line in enumerate(lines[:_MAX_TITLE_LINES], 1):
+        for separator in _SEPARATORS:
+            with suppress(csv.Error):
+                reader = csv.reader([line], delimiter=separator, skipinitialspace=True)
+                header = next(reader)
+                if {"path", "speaker"} <= _columns(header).keys():
+                    return number, separator, header
+    raise ValueError(
+        f"{name} has no header row with the columns 'path' and 'speaker'. Add one "
+        "above the rows; the columns 'group', 'start' and 'end' are optional."
+    )
+
+
+def _check_header(header: list[str], name: str) -> dict[str, int]:
+    columns = _columns(header)
+    for column, places in columns.items():
+        if len(places) > 1:
+            raise ValueError(
+                f"{name} has {len(places)} columns for {column!r}. Keep one of them."
+            )
+    # Passing over a column of times would give a speaker everybody else's speech.
+    for column, other in (("start", "end"), ("end", "start")):
+        for cell in header if column not in columns else ():
+            times = re.match(
+                rf"\W*{column}[\W_]*(time)?[\W_]*(ms|milli|min|sam|fra)", cell, re.I
+            )
+            if times or (other in columns and re.match(r"\W*(dur|len)", cell, re.I)):
+                raise ValueError(
+                    f"{name} has times in the column {cell.strip()!r}. Give them in "
+                    "the columns 'start' and 'end', as seconds or h:mm:ss."
+                )
+    return {column: places[0] for column, places in columns.items()}
+
+
+def _rows(
+    lines: list[str], header_line: int, separator: str, header: list[str], name: str
+) -> Iterator[tuple[str, dict[str, str]]]:
+    """Yield each row that is not blank: where it stands, and its known cells."""
+    columns = _check_header(header, name)
+    reader = csv.reader(lines[header_line:], delimiter=separator, skipinitialspace=True)
+    while True:
+        where = f"Line {header_line + reader.line_num + 1} of {name}"
+        try:
+            cells = next(reader, None)
+        except csv.Error as error:
+            raise ValueError(f"{where}: {error}. Check its quotation marks.") from None
+        if cells is None:
+            return
+        if cells == header or not "".join(cells).strip():
+            continue
+        if "".join(cells[len(header) :]).strip():
+            raise ValueError(
+                f"{where} has {len(cells)} cells, and the header has {len(header)}. "
+                f"Put quotation marks round any cell that holds {separator!r}."
+            )
+        if any("\n" in cell.strip() and separator in cell for cell in cells):
+            raise ValueError(
+                f"{where} has a quotation mark that takes in the rows below. Close it."
+            )
+        cells += [""] * len(header)
+        yield where, {column: cells[i].strip() for column, i in columns.items()}
+
+
+def read_manifest(manifest: Path) -> list[Sample]:
+    """Return one sample for each row, in order."""
+    name = repr(str(manifest))
+    lines = io.StringIO(read_text(manifest)).readlines()
+    header_line, separator, header = _find_header(lines, name)
+    rows = list(_rows(lines, header_line, separator, header, name))
+    if not rows:
+        raise ValueError(f"{name} has a header but no rows. Add one for each clip.")
+    # Spreadsheets separate with semicolons where the comma is the decimal mark.
+    mark = decimal_mark(
+        (row.get(column, "") for _, row in rows for column in ("start", "end")),
+        default=None,
+    )
+
+    samples = []
+    for where, row in rows:
+        for column in ("path", "speaker"):
+            if not row[column]:
+                raise ValueError(
+                    f"{where} has no {column}. Fill it in, or delete the row."
+                )
+        relative = Path(os.path.expanduser(row["path"].replace("\\", "/")))  # noqa: PTH111 (Path's raises on "~name")
+        path = str(manifest.parent / relative)
+        start, end = (
+            parse_seconds(row[column], mark, where) if row.get(column) else None
+            for column in ("start", "end")
+        )
+        whole = start is None and end is None
+        samples.append(
+            Sample(
+                path if whole else make_clip(path, start or 0.0, end, where),
+                clean_name(row["speaker"]),
+                clean_name(row.get("group", "")) or relative.as_posix(),
+            )
+        )
+    return samples

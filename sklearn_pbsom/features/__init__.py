@@ -1,0 +1,42 @@
+"""Audio to frames: decoding, spectra, cepstra and activity detection."""
+
+from ._activity import detect_activity
+from ._audio import read_audio, stream_audio
+from ._cepstra import Analysis, CepstralView, analyze, select_frames
+from ._framewise import FrameWise
+from ._inputs import (
+    Audio,
+    AudioError,
+    Clip,
+    SilentAudioError,
+    Waveform,
+    check_audio_list,
+    describe_audio,
+)
+from ._mfcc import MFCC
+from ._spectra import Framing, Spectra, power_spectra
+from ._utterances import check_utterances, is_frame_table
+
+__all__ = [
+    "MFCC",
+    "Analysis",
+    "Audio",
+    "AudioError",
+    "CepstralView",
+    "Clip",
+    "FrameWise",
+    "Framing",
+    "SilentAudioError",
+    "Spectra",
+    "Waveform",
+    "analyze",
+    "check_audio_list",
+    "check_utterances",
+    "describe_audio",
+    "detect_activity",
+    "is_frame_table",
+    "power_spectra",
+    "read_audio",
+    "select_frames",
+    "stream_audio",
+]

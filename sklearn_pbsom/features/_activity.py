@@ -1,0 +1,103 @@
+"""Which frames hold sound worth modelling, judged by their energy."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import maximum_filter1d, minimum_filter1d
+
+from .._runtime import kernel
+from ._inputs import Float32Array
+
+# Sound that never dips for this long is background, and a frame has to rise this
+# many times above it in power, unless the frame is nearly as loud as the speech.
+_BACKGROUND_SECONDS = 1.0
+_ABOVE_BACKGROUND = 4.0
+_NEARLY_AS_LOUD = 0.1
+# The loudest frames do not set the level: this long, plus this share of the sound.
+_PEAK_SECONDS = 0.1
+_PEAK_SHARE = 0.02
+# The level is the mean power of the frames that have at least this share of it.
+_LEVEL_MARGIN = 0.01
+# A sound shorter than this is a click.
+_SHORTEST_SECONDS = 0.05
+
+
+@kernel()
+def _speech_level(energy: Float32Array, peak: float) -> float:
+    """Descend from `peak` to the level that is the mean of the frames near it."""
+    level = peak
+    while True:
+        total, count = 0.0, 0
+        for value in energy:
+            near = value >= _LEVEL_MARGIN * level
+            total += min(value, peak) * near
+            count += near
+        if total >= 0.999 * level * count:
+            return level
+        level = total / count
+
+
+@kernel()
+def _drop_short_runs(active: NDArray[np.bool_], shortest: int) -> None:
+    """Clear every run of True that is shorter than `shortest`."""
+    run = 0
+    for t in range(len(active) + 1):
+        if t < len(active) and active[t]:
+            run += 1
+            continue
+        if run < shortest:
+            for earlier in range(t - run, t):
+                active[earlier] = False
+        run = 0
+
+
+def detect_activity(
+    energy: Float32Array, *, frame_step: float = 0.01, silence_db: float = 30.0
+) -> NDArray[np.bool_]:
+    """Mark the frames that stand out from silence and from steady background noise.
+
+    The answer does not depend on the gain, or on silence round the speech. Energy
+    cannot tell speech from other sound: a tone or plain noise alone is all active.
+
+    Parameters
+    ----------
+    energy : ndarray of shape (n_frames,)
+        Variance of the samples in each frame.
+    frame_step : float, default=0.01
+        Seconds between the starts of consecutive frames.
+    silence_db : float, default=30.0
+        Frames this many decibels below the level of the speech are silence.
+
+    Returns
+    -------
+    ndarray of shape (n_frames,)
+        Booleans, all False only if no frame has any energy.
+
+    Examples
+    --------
+    >>> energy = np.repeat(np.float32([1e-6, 1.0, 0.0]), [40, 30, 30])
+    >>> int(detect_activity(energy).sum())
+    30
+    """
+    background: Float32Array | float = 0.0
+    span = round(_BACKGROUND_SECONDS / frame_step) | 1
+    if len(energy) >= span:
+        dips = minimum_filter1d(energy, span, mode="constant")
+        background = _ABOVE_BACKGROUND * maximum_filter1d(dips, span, mode="constant")
+
+    n_peak = round(_PEAK_SECONDS / frame_step)
+    sound = energy[energy > background]
+    if len(sound) <= n_peak:
+        sound = energy[energy > 0]
+    if not len(sound):
+        return np.zeros(len(energy), dtype=bool)
+    rank = max(len(sound) - 1 - n_peak - int(_PEAK_SHARE * len(sound)), 0)
+    sound.partition(rank)
+    level = _speech_level(sound, float(sound[rank]))
+
+    loud: NDArray[np.bool_] = energy > np.maximum(
+        level * 10 ** (-silence_db / 10),
+        np.minimum(background, _NEARLY_AS_LOUD * level),
+    )
+    active = loud.copy()
+    _drop_short_runs(active, round(_SHORTEST_SECONDS / frame_step))
+    return active if active.any() else loud

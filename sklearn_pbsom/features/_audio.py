@@ -1,0 +1,226 @@
+"""Any form of audio to one channel of float32 at a chosen rate."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, groupby
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._decode import BLOCK_SAMPLES, Block, decode
+from ._inputs import (
+    Audio,
+    AudioError,
+    Clip,
+    File,
+    Float32Array,
+    Waveform,
+    check_channels,
+    check_duration,
+    check_rate,
+    describe_audio,
+    is_file,
+    split_pair,
+)
+
+# Beyond this, power spectra overflow float32.
+_MAX_AMPLITUDE = 1e12
+# A channel with less than this share of the loudest one's power (-40 dB) is dead.
+_DEAD_CHANNEL_POWER = 1e-4
+# A channel whose correlation with the first is below this is wired backwards.
+_OPPOSITE_PHASE_CORRELATION = -0.5
+
+
+def _check_samples(samples: Any, name: str) -> NDArray[Any]:
+    """Return an array of real numbers with one or two axes."""
+    try:
+        array = np.asarray(samples)
+    except ValueError:  # ragged
+        array = np.asarray(None)
+    if array.dtype.kind not in "iuf" or array.ndim not in (1, 2):
+        kind = type(samples).__name__
+        if array.ndim:
+            kind += f" of {array.dtype} with shape {array.shape}"
+        raise AudioError(
+            f"Cannot read {name}, of type {kind}. Pass a path, a binary file such as "
+            "io.BytesIO, a Clip, or (samples, rate) with a 1-D or 2-D real array."
+        )
+    if array.dtype.kind == "i" and array.itemsize == 8 and array.size:
+        # No recorder writes 64 bits: these are Python integers of a narrower format.
+        peak = max(int(array.max()), -int(array.min()) - 1)
+        if peak < 2**31:
+            return array.astype(np.int16 if peak < 2**15 else np.int32)
+    return array
+
+
+def _array_blocks(audio: Any, input_rate: float | None, name: str) -> Iterator[Block]:
+    samples, rate = split_pair(audio) or (audio, input_rate)
+    samples = np.atleast_2d(_check_samples(samples, name))
+    if rate is None:
+        raise AudioError(
+            f"The sample rate of {name} is not known, and is never guessed. "
+            "Pass (samples, rate), or set input_rate."
+        )
+    rate = check_rate(rate, name)
+    if not samples.size:
+        return
+    if samples.shape[0] > samples.shape[1]:
+        samples = samples.T
+    check_channels(len(samples), name)
+    check_duration(samples.shape[1] / rate, name)
+    for start in range(0, samples.shape[1], BLOCK_SAMPLES):
+        yield Block(samples[:, start : start + BLOCK_SAMPLES], rate)
+
+
+def _to_float(samples: NDArray[Any], name: str) -> Float32Array:
+    """Scale integers by their dtype, and check that floats are finite."""
+    if samples.dtype.kind == "f":
+        if (
+            not -_MAX_AMPLITUDE
+            < float(samples.min())
+            <= float(samples.max())
+            < _MAX_AMPLITUDE
+        ):
+            raise AudioError(
+                f"There are NaN, infinite or huge (over {_MAX_AMPLITUDE:g}) samples in "
+                f"{name}. Repair or remove them; full scale is 1."
+            )
+        return np.ascontiguousarray(samples, dtype=np.float32)
+    scaled = samples.astype(np.float32, order="C")
+    scaled *= 2.0 ** (1 - 8 * samples.itemsize)
+    if samples.dtype.kind == "u":
+        scaled -= 1
+    return scaled
+
+
+def _downmix(channels: Float32Array) -> Float32Array:
+    """Average the live channels, turning over those that would cancel the first."""
+    if len(channels) == 1:
+        return channels.ravel()
+    centered = channels - channels.mean(axis=1, keepdims=True)
+    power = np.einsum("cn,cn->c", centered, centered).astype(np.float64)
+    live = np.flatnonzero(power >= _DEAD_CHANNEL_POWER * power.max())
+    first = live[0]
+    opposite = np.einsum("cn,n->c", centered, centered[first]) < (
+        _OPPOSITE_PHASE_CORRELATION * np.sqrt(power * power[first])
+    )
+    weights = np.zeros(len(channels), dtype=np.float32)
+    weights[live] = np.where(opposite[live], -1, 1) / len(live)
+    return cast(Float32Array, np.einsum("c,cn->n", weights, channels))
+
+
+def _resample(blocks: Iterable[Waveform], rate: int) -> Iterator[Waveform]:
+    """Resample consecutive blocks of one rate as a single signal."""
+    from av import AudioFrame, AudioResampler
+
+    def as_frame(block: Waveform) -> AudioFrame:
+        frame = AudioFrame("fltp", "mono", len(block.samples), align=1)
+        frame.planes[0].update(block.samples)  # type: ignore[arg-type]
+        frame.sample_rate = block.rate
+        return frame
+
+    resampler = AudioResampler("fltp", "mono", rate, threads=1)
+    held: list[Float32Array] = []
+    for frame in chain(map(as_frame, blocks), [None]):
+        # The few samples of the final flush go out with the block before them.
+        if held and frame is not None:
+            yield Waveform(np.concatenate(held), rate)
+            held = []
+        held += [
+            np.frombuffer(output.planes[0], np.float32, output.samples)
+            for output in resampler.resample(frame)
+        ]
+    if held:
+        yield Waveform(np.concatenate(held), rate)
+
+
+def stream_audio(
+    audio: Audio,
+    *,
+    sample_rate: int | None = 16000,
+    input_rate: float | None = None,
+    name: str | None = None,
+) -> Iterator[Waveform]:
+    """Decode audio in consecutive blocks, in memory that does not grow with it.
+
+    Parameters
+    ----------
+    audio, sample_rate, input_rate
+        As for :func:`read_audio`.
+    name : str, default=None
+        What errors call the audio; by default ``describe_audio(audio)``.
+
+    Yields
+    ------
+    Waveform
+        The next block. It may share memory with an array in `audio`.
+    """
+    name = name or describe_audio(audio)
+    if sample_rate is not None:
+        sample_rate = check_rate(sample_rate, "the output (sample_rate)")
+    if is_file(audio):
+        audio = Clip(cast(File, audio))
+    if isinstance(audio, Clip):
+        blocks = decode(audio, name)
+    else:
+        blocks = _array_blocks(audio, input_rate, name)
+    mono = (Waveform(_downmix(_to_float(data, name)), rate) for data, rate in blocks)
+
+    empty = True
+    # A stream may change its rate, and each rate needs a resampler of its own.
+    for rate, run in groupby(mono, lambda block: block.rate):
+        sample_rate = sample_rate or rate
+        for block in run if rate == sample_rate else _resample(run, sample_rate):
+            empty = False
+            yield block
+    if empty:
+        raise AudioError(
+            f"There are no samples in {name}: it is empty or far too short. "
+            "Pass audio that holds speech."
+        )
+
+
+def read_audio(
+    audio: Audio, *, sample_rate: int | None = 16000, input_rate: float | None = None
+) -> Waveform:
+    """Decode audio to one channel of float32 samples.
+
+    The format of a file is recognized by its content. A file that is cut off is
+    read as far as it decodes. Channels are averaged, without dead ones, and after
+    turning over those in opposite phase.
+
+    Parameters
+    ----------
+    audio : path, binary file, Clip, (samples, rate), (rate, samples) or array
+        Samples have shape (n_samples,), or two axes of which the shorter is the
+        channels. Integers are scaled by their dtype. A file object is read from
+        its beginning, and is left open where it was.
+    sample_rate : int or None, default=16000
+        Rate of the result in Hz. None keeps the rate of the audio.
+    input_rate : float, default=None
+        Rate in Hz of a bare array. Other forms of audio carry their own.
+
+    Returns
+    -------
+    samples : ndarray of shape (n_samples,)
+        float32, with full scale at 1.
+    rate : int
+        Their rate in Hz. The pair is a :class:`Waveform`, and is valid audio.
+
+    Raises
+    ------
+    FileNotFoundError
+        If there is no such file.
+    AudioError
+        If the audio is empty, undecodable, not finite, or past a limit: 24 hours,
+        64 channels, and rates from 4 to 768 kHz.
+
+    Examples
+    --------
+    >>> stereo = np.full((8000, 2), 16384, dtype=np.int16)
+    >>> samples, rate = read_audio((stereo, 8000))
+    >>> samples.shape, rate, round(float(samples.mean()), 3)
+    ((16000,), 16000, 0.5)
+    """
+    blocks = list(stream_audio(audio, sample_rate=sample_rate, input_rate=input_rate))
+    return Waveform(np.concatenate([block.samples for block in blocks]), blocks[0].rate)
