@@ -1,7 +1,7 @@
 """Any form of audio to one channel of float32 at a chosen rate."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain, groupby
+from itertools import groupby
 from typing import Any, cast
 
 import numpy as np
@@ -29,6 +29,8 @@ _MAX_AMPLITUDE = 1e12
 _DEAD_CHANNEL_POWER = 1e-4
 # A channel whose correlation with the first is below this is wired backwards.
 _OPPOSITE_PHASE_CORRELATION = -0.5
+# Fed whole blocks, the resampler is up to 20 times slower.
+_RESAMPLER_SAMPLES = 2**14
 
 
 def _check_samples(samples: Any, name: str) -> NDArray[Any]:
@@ -75,12 +77,8 @@ def _array_blocks(audio: Any, input_rate: float | None, name: str) -> Iterator[B
 def _to_float(samples: NDArray[Any], name: str) -> Float32Array:
     """Scale integers by their dtype, and check that floats are finite."""
     if samples.dtype.kind == "f":
-        if (
-            not -_MAX_AMPLITUDE
-            < float(samples.min())
-            <= float(samples.max())
-            < _MAX_AMPLITUDE
-        ):
+        low, high = float(samples.min()), float(samples.max())
+        if not -_MAX_AMPLITUDE < low <= high < _MAX_AMPLITUDE:
             raise AudioError(
                 f"There are NaN, infinite or huge (over {_MAX_AMPLITUDE:g}) samples in "
                 f"{name}. Repair or remove them; full scale is 1."
@@ -113,25 +111,27 @@ def _resample(blocks: Iterable[Waveform], rate: int) -> Iterator[Waveform]:
     """Resample consecutive blocks of one rate as a single signal."""
     from av import AudioFrame, AudioResampler
 
-    def as_frame(block: Waveform) -> AudioFrame:
-        frame = AudioFrame("fltp", "mono", len(block.samples), align=1)
-        frame.planes[0].update(block.samples)  # type: ignore[arg-type]
-        frame.sample_rate = block.rate
-        return frame
-
     resampler = AudioResampler("fltp", "mono", rate, threads=1)
-    held: list[Float32Array] = []
-    for frame in chain(map(as_frame, blocks), [None]):
-        # The few samples of the final flush go out with the block before them.
-        if held and frame is not None:
-            yield Waveform(np.concatenate(held), rate)
-            held = []
-        held += [
-            np.frombuffer(output.planes[0], np.float32, output.samples)
-            for output in resampler.resample(frame)
-        ]
-    if held:
-        yield Waveform(np.concatenate(held), rate)
+    outputs: list[AudioFrame] = []
+
+    def drain() -> Waveform:
+        parts = [np.frombuffer(f.planes[0], np.float32, f.samples) for f in outputs]
+        outputs.clear()
+        return Waveform(np.concatenate(parts), rate)
+
+    for samples, input_rate in blocks:
+        # One block is held back, so that the final flush goes out as part of it.
+        if outputs:
+            yield drain()
+        for start in range(0, len(samples), _RESAMPLER_SAMPLES):
+            part = samples[start : start + _RESAMPLER_SAMPLES]
+            frame = AudioFrame("fltp", "mono", len(part), align=1)
+            frame.planes[0].update(part)  # type: ignore[arg-type]
+            frame.sample_rate = input_rate
+            outputs += resampler.resample(frame)
+    outputs += resampler.resample(None)
+    if outputs:
+        yield drain()
 
 
 def stream_audio(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from numbers import Real
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +32,7 @@ class CepstralView:
     n_mfcc: int = 19
     n_filters: int = 26
     include_c0: bool = False
-    scale: str = "mel"
+    scale: str | float = "mel"
     low_freq: float = 0.0
     high_freq: float | None = None
     lifter: float = 22
@@ -46,12 +47,22 @@ class CepstralView:
         return cepstra
 
 
-def _linear_filters(
-    n_filters: int, low: float, high: float, framing: Framing
-) -> NDArray[np.float64]:
-    centers, width = np.linspace(low, high, n_filters + 2, retstep=True)
-    distances = np.abs(framing.frequencies - centers[1:-1, None]) / width
-    return np.asarray(np.maximum(1 - distances, 0))
+def _filters(view: CepstralView, high: float, framing: Framing) -> NDArray[np.float64]:
+    """Return triangles of shape (n_filters, n_bins), evenly spaced on the scale."""
+    low, scale = view.low_freq, view.scale
+    if scale == "mel":
+        n_fft, rate = framing.n_fft, framing.sample_rate
+        return np.asarray(get_filterbanks(view.n_filters, n_fft, rate, low, high))
+    if scale == "linear":
+        corners = np.linspace(low, high, view.n_filters + 2)
+    elif isinstance(scale, Real) and 0 < scale < np.inf:
+        corners = np.geomspace(low + scale, high + scale, view.n_filters + 2) - scale
+    else:
+        raise ValueError(
+            f"scale has to be 'mel', 'linear' or a knee frequency in Hz, got {scale!r}."
+        )
+    peaks = np.eye(len(corners))[1:-1]
+    return np.array([np.interp(framing.frequencies, corners, peak) for peak in peaks])
 
 
 @lru_cache(maxsize=64)
@@ -70,12 +81,7 @@ def matrices(view: CepstralView, framing: Framing) -> tuple[Float32Array, Float3
             f"n_mfcc={view.n_mfcc} from c{first} needs {first + view.n_mfcc} filters, "
             f"and n_filters={view.n_filters}. Raise n_filters or lower n_mfcc."
         )
-    if view.scale == "mel":
-        filters = get_filterbanks(view.n_filters, framing.n_fft, rate, low, high)
-    elif view.scale == "linear":
-        filters = _linear_filters(view.n_filters, low, high, framing)
-    else:
-        raise ValueError(f"scale has to be 'mel' or 'linear', got {view.scale!r}.")
+    filters = _filters(view, high, framing)
     if not filters.any(axis=1).all():
         raise ValueError(
             f"With n_filters={view.n_filters}, some filters fall between the bins of "

@@ -27,6 +27,8 @@ _CONTAINER_OPTIONS = {
     "protocol_whitelist": "none",
     # Searching PCM for hidden surround streams is most of the cost of a short WAV.
     "max_probe_packets": "1",
+    # Bytes in a packet of WAV; the default makes many more trips through Python.
+    "max_size": "65536",
 }
 # Lossy codecs need some earlier packets before their output is right.
 _PREROLL_SECONDS = 0.5
@@ -172,10 +174,11 @@ def _timed_frames(
 def _samples(frame: "AudioFrame") -> NDArray[Any]:
     """View a frame as (n_channels, n_samples)."""
     dtype = _DTYPES[frame.format.name.removesuffix("p")]
-    if frame.format.is_planar and frame.layout.nb_channels > 1:
-        return np.array([np.frombuffer(p, dtype, frame.samples) for p in frame.planes])
-    count = frame.samples * frame.layout.nb_channels
-    return np.frombuffer(frame.planes[0], dtype, count).reshape(frame.samples, -1).T
+    planes, length = frame.planes, frame.samples
+    if len(planes) > 1:
+        return np.array([np.frombuffer(plane, dtype, length) for plane in planes])
+    n_channels = frame.layout.nb_channels
+    return np.ndarray((n_channels, length), dtype, planes[0], order="F")
 
 
 def _pieces(

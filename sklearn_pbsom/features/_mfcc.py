@@ -40,8 +40,9 @@ class MFCC(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
         Whether to start at c0, the one coefficient that follows the gain.
     deltas : {0, 1, 2}, default=0
         Append no time derivative, the first, or the first two.
-    scale : {"mel", "linear"}, default="mel"
-        Spacing of the filters.
+    scale : {"mel", "linear"} or float, default="mel"
+        Spacing of the filters. A number is a knee in Hz, for even spacing in
+        log(1 + f / knee): 700 is close to "mel", and a high knee to "linear".
     low_freq : float, default=0.0
         Lower edge of the lowest filter in Hz.
     high_freq : float, default=None
@@ -90,7 +91,7 @@ class MFCC(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
         n_filters: int | None = None,
         include_c0: bool = False,
         deltas: int = 0,
-        scale: str = "mel",
+        scale: str | float = "mel",
         low_freq: float = 0.0,
         high_freq: float | None = None,
         drop_silence: bool = True,

@@ -1,4 +1,4 @@
-"""Error rates of yes-or-no trials: is this the speaker who is claimed?"""
+"""Error rates of yes-or-no trials: whether a clip is of the speaker claimed."""
 
 import numpy as np
 from numpy.typing import ArrayLike

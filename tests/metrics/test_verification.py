@@ -40,7 +40,7 @@ def test_equal_error_rate_by_hand(truth, scores, expected):
 
 def test_equal_error_rate_of_two_gaussians():
     rate = equal_error_rate(*trials(0, n=100_000, decimals=9))
-    assert rate == pytest.approx(norm.cdf(-1), abs=0.003)
+    assert rate == pytest.approx(norm.cdf(-1), abs=0.005)  # 4 standard errors
 
 
 @pytest.mark.parametrize(("prior", "miss"), [(0.01, 1), (0.01, 10), (0.9, 1)])
