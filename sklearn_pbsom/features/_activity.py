@@ -51,7 +51,7 @@ def _drop_short_runs(active: NDArray[np.bool_], shortest: int) -> None:
 
 
 def detect_activity(
-    energy: Float32Array, *, frame_step: float = 0.01, silence_db: float = 30.0
+    energy: Float32Array, *, frame_step: float = 0.01, silence_db: float = 25.0
 ) -> NDArray[np.bool_]:
     """Mark the frames that stand out from silence and from steady background noise.
 
@@ -64,7 +64,7 @@ def detect_activity(
         Variance of the samples in each frame.
     frame_step : float, default=0.01
         Seconds between the starts of consecutive frames.
-    silence_db : float, default=30.0
+    silence_db : float, default=25.0
         Frames this many decibels below the level of the speech are silence.
 
     Returns

@@ -130,7 +130,7 @@ def analyze(
     views: Sequence[CepstralView] = (CepstralView(),),
     framing: Framing = Framing(),  # noqa: B008 (it is immutable)
     *,
-    silence_db: float = 30.0,
+    silence_db: float = 25.0,
     input_rate: float | None = None,
     name: str | None = None,
 ) -> Analysis:
@@ -144,7 +144,7 @@ def analyze(
         The cepstra to compute.
     framing : Framing, default=Framing()
         How to cut frames.
-    silence_db : float, default=30.0
+    silence_db : float, default=25.0
         Frames this many decibels below the level of the speech are not active.
     input_rate : float, default=None
         Rate in Hz of a bare array.

@@ -49,7 +49,7 @@ class MFCC(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
         Upper edge of the highest filter in Hz; None for half of `sample_rate`.
     drop_silence : bool, default=True
         Whether to keep only the active frames.
-    silence_db : float, default=30.0
+    silence_db : float, default=25.0
         Frames this many decibels below the level of the speech are silence.
     normalize : {None, "mean", "mean_variance"}, default=None
         What to standardize in each recording. Removing the mean removes a fixed
@@ -95,7 +95,7 @@ class MFCC(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
         low_freq: float = 0.0,
         high_freq: float | None = None,
         drop_silence: bool = True,
-        silence_db: float = 30.0,
+        silence_db: float = 25.0,
         normalize: str | None = None,
         sample_rate: int = 16000,
         input_rate: float | None = None,
