@@ -18,6 +18,12 @@ from ._common import (
 )
 
 
+def _cells(line: str) -> list[str]:
+    """Split at tabs or, as typed, at spaces; drop a spreadsheet's quotation marks."""
+    cells = line.strip().split("\t" if "\t" in line.strip() else None, 2)
+    return [re.sub(r'^"(.*)"$', r"\1", cell.strip()) for cell in cells]
+
+
 def load_audacity_labels(
     labels: str | os.PathLike[str], recording: str | os.PathLike[str]
 ) -> Bunch:
@@ -51,9 +57,9 @@ def load_audacity_labels(
     """
     name, audio = repr(os.fspath(labels)), os.fspath(recording)
     rows = {
-        number: line.split(None, 2)
+        number: _cells(line)
         for number, line in enumerate(read_text(Path(labels)).split("\n"), 1)
-        if line.strip() and not line.lstrip().startswith("\\")
+        if line.strip() and not line.lstrip(' "').startswith("\\")
     }
     mark = decimal_mark((time for row in rows.values() for time in row[:2]), None)
 
@@ -70,7 +76,7 @@ def load_audacity_labels(
             0.0 if re.fullmatch(r"-[\d.,]+", time) else parse_seconds(time, mark, where)
             for time in row[:2]
         )
-        if start == end or len(row) == 2:
+        if start == end or not "".join(row[2:]).strip():
             unused.append(number)
         else:
             clip = make_clip(audio, start, end, where)

@@ -112,7 +112,7 @@ def _resample(blocks: Iterable[Waveform], rate: int) -> Iterator[Waveform]:
     from av import AudioFrame, AudioResampler
 
     resampler = AudioResampler("fltp", "mono", rate, threads=1)
-    outputs: list[AudioFrame] = []
+    outputs: list[Any] = []
 
     def drain() -> Waveform:
         parts = [np.frombuffer(f.planes[0], np.float32, f.samples) for f in outputs]

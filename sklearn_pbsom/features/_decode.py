@@ -6,9 +6,9 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import chain, groupby
+from itertools import chain
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import IO, TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,14 +27,14 @@ _CONTAINER_OPTIONS = {
     "protocol_whitelist": "none",
     # Searching PCM for hidden surround streams is most of the cost of a short WAV.
     "max_probe_packets": "1",
-    # Bytes in a packet of WAV; the default makes many more trips through Python.
-    "max_size": "65536",
 }
 # Lossy codecs need some earlier packets before their output is right.
 _PREROLL_SECONDS = 0.5
 # A timestamp this far ahead marks lost packets; further, a clock that was reset.
 _MIN_GAP_SECONDS, _MAX_GAP_SECONDS = 0.015, 60.0
 _DTYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
+
+Frames: TypeAlias = Iterator["AudioFrame"]
 
 
 class Block(NamedTuple):
@@ -123,7 +123,7 @@ def _open(source: File, name: str) -> Iterator[_Cursor | _Unseekable]:
         yield _Cursor(source) if seekable else _Unseekable(source)
 
 
-def _frames(container: "InputContainer", stream: "AudioStream") -> Iterator[Any]:
+def _frames(container: "InputContainer", stream: "AudioStream") -> Frames:
     """Decode what can be decoded: skip damaged packets, and end where the data do."""
     from av import FFmpegError
 
@@ -138,105 +138,120 @@ def _frames(container: "InputContainer", stream: "AudioStream") -> Iterator[Any]
             yield from stream.decode(None)
 
 
-def _timed_frames(
-    container: "InputContainer", stream: "AudioStream", skip: float
-) -> Iterator[tuple[float, "AudioFrame"]]:
-    """Yield frames with their seconds since the first sample, seeking past `skip`."""
+def _seek(
+    container: "InputContainer", stream: "AudioStream", first: "AudioFrame", time: float
+) -> tuple[Frames, float]:
+    """Return the frames from a little before `time`, and their start in seconds."""
     from av import FFmpegError
 
+    # In compressed WAV, FFmpeg only estimates where a seek has landed.
+    inexact = container.format.name == "wav" and not stream.name.startswith("pcm")
+    if inexact or first.time is None or stream.time_base is None:
+        raise _CannotSeek
+    rate, tick = first.sample_rate, float(stream.time_base)
+    target = first.time + time - _PREROLL_SECONDS - first.samples / rate
+    try:
+        container.seek(int(target / tick), stream=stream)
+    except (FFmpegError, OverflowError):
+        raise _CannotSeek from None
+    frames = _frames(container, stream)
+    # A decoder that starts afresh may trim or mistime its first frame.
+    next(frames, None)
+    frame = next(frames, None)
+    if frame is None or frame.time is None or frame.time - first.time > time:
+        raise _CannotSeek
+    position = frame.time - first.time
+    # WebM rounds times to milliseconds, but frames of one size lie on an exact grid.
+    off_grid = math.remainder(position - first.samples / rate, frame.samples / rate)
+    if abs(off_grid) <= 2 * tick and tick * rate > 1:
+        position -= off_grid
+    return chain([frame], frames), position
+
+
+def _samples(frame: Any) -> NDArray[Any]:
+    """Return a frame as (n_channels, n_samples)."""
+    dtype = _DTYPES[frame.format.name.removesuffix("p")]
+    if frame.format.is_planar:
+        return np.array([np.frombuffer(p, dtype, frame.samples) for p in frame.planes])
+    shape = frame.layout.nb_channels, frame.samples
+    return np.ndarray(shape, dtype, frame.planes[0], order="F")
+
+
+def _join(
+    frames: Frames, origin: float, position: float, end: float, name: str
+) -> Iterator[tuple[float, Block]]:
+    """Join frames that start at `position` seconds into blocks, each with its start.
+
+    Silence stands in for lost packets, so that later times hold. `origin` is the
+    timestamp of the first sample of the recording.
+    """
+    from av import AudioFifo
+
+    fifo, form, rate = AudioFifo(), None, 1
+
+    def take(n_samples: int) -> Iterator[tuple[float, Block]]:
+        if fifo.samples:
+            start = position - fifo.samples / rate
+            yield start, Block(_samples(fifo.read(n_samples)), rate)
+
+    for frame in frames:
+        current = frame.sample_rate, frame.layout.name, frame.format.name
+        if current != form:
+            yield from take(fifo.samples)
+            fifo, form, rate = AudioFifo(), current, check_rate(current[0], name)
+            check_channels(frame.layout.nb_channels, name)
+        gap = (frame.time or origin) - origin - position
+        if _MIN_GAP_SECONDS < gap < _MAX_GAP_SECONDS:
+            yield from take(fifo.samples)
+            yield position, Block(np.zeros((1, round(gap * rate)), np.float32), rate)
+            position += round(gap * rate) / rate
+        frame.pts = None
+        fifo.write(frame)
+        position += frame.samples / rate
+        while fifo.samples >= BLOCK_SAMPLES:
+            yield from take(BLOCK_SAMPLES)
+        if position >= end:
+            break
+    yield from take(fifo.samples)
+
+
+def _read(
+    container: "InputContainer",
+    stream: "AudioStream",
+    clip: Clip,
+    name: str,
+    seek: bool,
+) -> Iterator[Block]:
+    """Yield the blocks of the stream, cut to the clip."""
     frames = _frames(container, stream)
     if (first := next(frames, None)) is None:
-        return
-    origin, position = first.time or 0.0, 0.0
-    if skip > _PREROLL_SECONDS:
-        if first.time is None or stream.time_base is None:
-            raise _CannotSeek
-        target = origin + skip - _PREROLL_SECONDS
-        try:
-            container.seek(int(target / stream.time_base), stream=stream)
-        except (FFmpegError, OverflowError):
-            raise _CannotSeek from None
-        frames = _frames(container, stream)
-        # A decoder that starts afresh may trim or mistime its first frame.
-        next(frames, None)
-        first = next(frames, None)
-        if first is None or first.time is None or first.time - origin > skip:
-            raise _CannotSeek
-        position = first.time - origin
-    for frame in chain([first], frames):
-        time = frame.time
-        if time and _MIN_GAP_SECONDS < time - origin - position < _MAX_GAP_SECONDS:
-            position = time - origin
-        yield position, frame
-        position += frame.samples / frame.sample_rate
-
-
-def _samples(frame: "AudioFrame") -> NDArray[Any]:
-    """View a frame as (n_channels, n_samples)."""
-    dtype = _DTYPES[frame.format.name.removesuffix("p")]
-    planes, length = frame.planes, frame.samples
-    if len(planes) > 1:
-        return np.array([np.frombuffer(plane, dtype, length) for plane in planes])
-    n_channels = frame.layout.nb_channels
-    return np.ndarray((n_channels, length), dtype, planes[0], order="F")
-
-
-def _pieces(
-    frames: Iterator[tuple[float, "AudioFrame"]], clip: Clip, name: str
-) -> Iterator[Block]:
-    """Cut frames to the clip, with silence for lost packets so that times hold."""
-    end = math.inf if clip.end is None else clip.end
-    reached = None
-    for position, frame in frames:
-        rate, samples = frame.sample_rate, _samples(frame)
-        first = round(position * rate)
-        lost = 0 if reached is None else first - round(reached * rate)
-        reached = position + frame.samples / rate
-        check_duration(min(reached, end) - clip.start, name)
-        if lost > 1:
-            silence = 128 if samples.dtype == np.uint8 else 0
-            samples = np.pad(samples, [(0, 0), (lost, 0)], constant_values=silence)
-            first -= lost
-        if position < clip.start or lost > 1 or reached > end:
-            stop = round(end * rate) - first if reached > end else samples.shape[1]
-            begin = round(min(clip.start, reached) * rate) - first
-            samples = samples[:, max(begin, 0) : max(stop, 0)]
-        if samples.size:
-            yield Block(samples, rate)
-        if reached >= end:
-            return
-    if reached is None:
         raise AudioError(
             f"No sound decodes from {name}: it is empty or damaged. "
             "Record or export it again."
         )
-    if reached <= clip.start:
+    frames, position = chain([first], frames), 0.0
+    first_seconds = first.samples / check_rate(first.sample_rate, name)
+    if seek and clip.start > _PREROLL_SECONDS + first_seconds:
+        frames, position = _seek(container, stream, first, clip.start)
+
+    end, reached = clip.end or math.inf, 0.0
+    for start, (samples, rate) in _join(frames, first.time or 0.0, position, end, name):
+        reached = start + samples.shape[1] / rate
+        check_duration(min(reached, end) - clip.start, name)
+        low, high = (
+            max(round(min(time, reached) * rate) - round(start * rate), 0)
+            for time in (clip.start, end)
+        )
+        if low < high:
+            yield Block(samples[:, low:high], rate)
+    if reached < clip.start + 1e-6:
         raise AudioError(
             f"Cannot read {name}: the recording ends at {reached:.2f} s. "
             "Give times in seconds, within the recording."
         )
 
 
-def _gather(pieces: Iterator[Block], name: str) -> Iterator[Block]:
-    """Regroup pieces as blocks of BLOCK_SAMPLES, up to each change of format."""
-    for (rate, n_channels, _), run in groupby(
-        pieces, lambda piece: (piece.rate, len(piece.samples), piece.samples.dtype)
-    ):
-        check_rate(rate, name)
-        check_channels(n_channels, name)
-        held, count = [], 0
-        for samples, _ in run:
-            held.append(samples)
-            count += samples.shape[1]
-            while count >= BLOCK_SAMPLES:
-                joined = np.concatenate(held, axis=1)
-                yield Block(joined[:, :BLOCK_SAMPLES], rate)
-                held, count = [joined[:, BLOCK_SAMPLES:]], count - BLOCK_SAMPLES
-        if count:
-            yield Block(np.concatenate(held, axis=1), rate)
-
-
-def _decode(file: Any, clip: Clip, name: str, skip: float) -> Iterator[Block]:
+def _decode(file: Any, clip: Clip, name: str, seek: bool) -> Iterator[Block]:
     import av
 
     try:
@@ -259,8 +274,7 @@ def _decode(file: Any, clip: Clip, name: str, skip: float) -> Iterator[Block]:
         declared = (container.duration or 0) / av.time_base
         check_duration(min(declared, clip.end or math.inf) - clip.start, name)
         stream.codec_context.thread_count = 1
-        frames = _timed_frames(container, stream, skip)
-        yield from _gather(_pieces(frames, clip, name), name)
+        yield from _read(container, stream, clip, name, seek)
 
 
 def decode(clip: Clip, name: str) -> Iterator[Block]:
@@ -268,7 +282,7 @@ def decode(clip: Clip, name: str) -> Iterator[Block]:
     with _open(clip.path, name) as file:
         if isinstance(file, _Cursor):
             with suppress(_CannotSeek):
-                yield from _decode(file, clip, name, skip=clip.start)
+                yield from _decode(file, clip, name, seek=True)
                 return
             file.seek(0)
-        yield from _decode(file, clip, name, skip=0.0)
+        yield from _decode(file, clip, name, seek=False)

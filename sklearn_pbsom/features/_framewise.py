@@ -1,6 +1,7 @@
 """Ordinary transformers, applied to the frames of utterances."""
 
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,9 +12,12 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from ._utterances import check_utterances, is_frame_table
 
+Method = TypeVar("Method", bound=Callable[..., Any])
 
-def _transformer_has(method: str) -> Any:
-    return available_if(lambda self: hasattr(self.transformer, method))
+
+def _transformer_has(name: str) -> Callable[[Method], Method]:
+    decorator = available_if(lambda self: hasattr(self.transformer, name))
+    return cast(Callable[[Method], Method], decorator)
 
 
 class FrameWise(

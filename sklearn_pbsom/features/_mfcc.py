@@ -241,7 +241,8 @@ class MFCC(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
                 f"got {self.normalize!r}."
             )
 
-        values = vars(self) | {"sample_rate": int(self.sample_rate)}
+        values = dict(vars(self))
+        values["sample_rate"] = int(self.sample_rate)
         if self.n_filters is None:
             values["n_filters"] = max(26, self.n_mfcc + (not self.include_c0))
         view = CepstralView(*(values[field.name] for field in fields(CepstralView)))

@@ -16,6 +16,8 @@ from ._inputs import Float32Array, Waveform
 _BLOCK_FRAMES = 256
 # A mean this many standard errors from zero is a DC offset and not chance.
 _OFFSET_STANDARD_ERRORS = 4.0
+# Resampling leaves up to this share of a constant's power as ripple, which is no sound.
+_RIPPLE = 1e-8
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,8 @@ def _cut_frames(
             deviation = current[i] - current[0]
             total += deviation
             squares += deviation * deviation
-        energy[t] = max(squares - total * total / max(length, 1), 0) / len(window)
+        variance = (squares - total * total / max(length, 1)) / len(window)
+        energy[t] = variance if variance > _RIPPLE * earlier[0] ** 2 else 0
 
 
 @kernel("contract")
@@ -122,7 +125,7 @@ def _squared_magnitudes(pairs: Float32Array, power: Float32Array) -> None:
 @lru_cache(maxsize=16)
 def _window(n_window: int, n_fft: int) -> Float32Array:
     """Return the Hamming window, scaled so that power comes out divided by n_fft."""
-    return (np.hamming(n_window) / np.sqrt(n_fft)).astype(np.float32)
+    return np.asarray(np.hamming(n_window) / np.sqrt(n_fft), dtype=np.float32)
 
 
 def _transform(

@@ -130,7 +130,7 @@ def error_rate_interval(
     truth, answers = check_labels(y_true, "y_true"), check_labels(y_pred, "y_pred")
     people = truth if speakers is None else check_labels(speakers, "speakers")
     check_consistent_length(truth, answers, people)
-    if {truth.dtype.kind, answers.dtype.kind} in ({"U", kind} for kind in "iuf"):
+    if "".join(sorted([truth.dtype.kind, answers.dtype.kind])) in ("Uf", "Ui", "Uu"):
         raise ValueError(
             f"y_true is {truth.dtype} and y_pred is {answers.dtype}, so no answer can "
             "be right. Give both as strings or both as numbers."
