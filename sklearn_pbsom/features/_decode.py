@@ -145,7 +145,8 @@ def _seek(
     from av import FFmpegError
 
     # In compressed WAV, FFmpeg only estimates where a seek has landed.
-    inexact = container.format.name == "wav" and not stream.name.startswith("pcm")
+    codec = stream.codec_context.name
+    inexact = container.format.name == "wav" and not codec.startswith("pcm")
     if inexact or first.time is None or stream.time_base is None:
         raise _CannotSeek
     rate, tick = first.sample_rate, float(stream.time_base)

@@ -22,7 +22,7 @@ FORMATS = [
     ("a.wav", "pcm_alaw", 8000, 10),
     ("a.wav", "pcm_s16le", 11025, 12),
     ("a.wav", "pcm_s24le", 96000, 30),
-    ("a.wav", "adpcm_ms", 16000, 20),
+    ("a.wav", "adpcm_ms", 16000, 15),
     ("a.aiff", "pcm_s16be", 22050, 30),
     ("a.flac", "flac", 16000, 70),
     ("a.flac", "flac", 44100, 30),

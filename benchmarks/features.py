@@ -1,0 +1,160 @@
+"""Decoding and MFCC beside python_speech_features and librosa, on one thread."""
+
+import resource
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import av
+import numpy as np
+import python_speech_features
+from sklearn.mixture import GaussianMixture
+from threadpoolctl import threadpool_limits
+
+from sklearn_pbsom import MFCC, Clip, read_audio
+from sklearn_pbsom.datasets import load_speakers, make_speakers
+
+from ._common import CORPUS, best_times, print_table
+
+RATE = 16000
+
+
+def usual_mfcc(samples, rate=RATE):
+    return python_speech_features.mfcc(
+        samples, rate, numcep=20, preemph=0.95, winfunc=np.hamming
+    )[:, 1:]
+
+
+def librosa_mfcc(samples):
+    import librosa
+
+    return librosa.feature.mfcc(
+        y=librosa.effects.preemphasis(samples, coef=0.95),
+        sr=RATE,
+        n_mfcc=20,
+        n_mels=26,
+        n_fft=512,
+        win_length=400,
+        hop_length=160,
+        window="hamming",
+    )[1:].T
+
+
+def write(path, samples, codec, *, rate=RATE, layout="mono", repeats=1):
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(codec, rate=rate, layout=layout)
+        for _ in range(repeats):
+            frame = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
+            frame.sample_rate = RATE
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode(None))
+    return str(path)
+
+
+def long_recording(folder, speech):
+    """Run this first: it reports the peak memory of the whole process."""
+    path = write(folder / "long.flac", speech[: 10 * RATE], "flac", repeats=1080)
+    MFCC().transform([Clip(path, 0, 1)])
+    start = time.perf_counter()
+    MFCC().transform([path])
+    yield "times real time", f"{3 * 3600 / (time.perf_counter() - start):,.0f}", ""
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    megabytes = peak / (1e6 if sys.platform == "darwin" else 1e3)
+    yield "peak memory of the process", f"{megabytes:.0f} MB", "under 1,000 MB"
+    clip = Clip(path, 10_000, 10_008)
+    seconds = best_times({"clip": lambda: MFCC().transform([clip])})["clip"]
+    yield "an 8 s `Clip` near its end", f"{1e3 * seconds:.1f} ms", ""
+
+
+def compare(label, items, usual, other):
+    rivals = {
+        "ours": lambda: MFCC(input_rate=RATE).transform(items),
+        "usual": lambda: [usual(item) for item in items],
+        "librosa": lambda: [other(item) for item in items],
+    }
+    usual(items[0]), other(items[0])
+    ours, *peers = best_times(rivals, budget=2).values()
+    ratios = [f"{seconds / ours:.1f}x" for seconds in peers]
+    return label, f"{1e3 * ours / len(items):.3g}", *ratios
+
+
+def from_arrays(speech):
+    for count, seconds in [(2000, 0.3), (50, 8), (1, 600)]:
+        clips = np.resize(speech, (count, round(seconds * RATE)))
+        yield compare(f"{count} x {seconds} s", list(clips), usual_mfcc, librosa_mfcc)
+
+
+def from_files(folder, speech):
+    import librosa
+    import soundfile
+
+    def usual(path):
+        samples, rate = soundfile.read(path)
+        if rate > RATE:  # Its frames would be truncated.
+            samples, rate = librosa.load(path, sr=RATE)
+        return usual_mfcc(samples, rate)
+
+    def other(path):
+        return librosa_mfcc(librosa.load(path, sr=RATE)[0])
+
+    for label, count, seconds, codec, options in [
+        ("WAV", 1000, 0.3, "pcm_s16le", {}),
+        ("WAV, 8 kHz", 1000, 0.3, "pcm_s16le", {"rate": 8000}),
+        ("WAV", 30, 8, "pcm_s16le", {}),
+        ("FLAC", 30, 8, "flac", {}),
+        ("MP3, 44.1 kHz stereo", 3, 60, "mp3", {"rate": 44100, "layout": "stereo"}),
+    ]:
+        name = f"{count}.{label.split(',')[0].lower()}"
+        path = write(folder / name, speech[: round(seconds * RATE)], codec, **options)
+        yield compare(f"{count} x {seconds} s, {label}", [path] * count, usual, other)
+
+
+def identify(enrolled, speakers, tests):
+    names, scores = np.unique(speakers), []
+    starts = np.cumsum([0, *map(len, tests[:-1])])
+    for name in names:
+        own = np.vstack([enrolled[i] for i in np.flatnonzero(speakers == name)])
+        mixture = GaussianMixture(32, covariance_type="diag", random_state=0).fit(own)
+        scores.append(np.add.reduceat(mixture.score_samples(np.vstack(tests)), starts))
+    return names[np.argmax(scores, axis=0)]
+
+
+def activity():
+    """Count the errors of one 32-component mixture a speaker, on each half."""
+    for name, normalize in [("books", "mean"), ("digits", None)]:
+        enroll, test = (load_speakers(CORPUS / name / s) for s in ("enroll", "test"))
+        development = np.isin(test.target, np.unique(enroll.target)[::2])
+        total = sum(map(len, MFCC(drop_silence=False).transform(test.data)))
+        for drop_silence in (False, True):
+            mfcc = MFCC(drop_silence=drop_silence, normalize=normalize)
+            frames = mfcc.transform(test.data)
+            names = identify(mfcc.transform(enroll.data), enroll.target, frames)
+            wrong = names != test.target
+            yield (
+                f"`{name}`",
+                drop_silence,
+                f"{sum(map(len, frames)) / total:.0%}",
+                f"{wrong.sum()} of {len(wrong)}",
+                wrong[~development].sum(),
+            )
+
+
+def main():
+    voices = make_speakers(2, n_recordings=3, n_clips=1, duration=10, random_state=0)
+    speech = np.concatenate([read_audio(clip).samples for clip in voices.data])
+    columns = ["ms a clip", "Against python_speech_features", "Against librosa"]
+    with tempfile.TemporaryDirectory() as name, threadpool_limits(1):
+        folder = Path(name)
+        print_table(
+            ["3 hours of FLAC", "Measured", "Target"], long_recording(folder, speech)
+        )
+        print_table(["Arrays (targets: 3x, over 1x)", *columns], from_arrays(speech))
+        print_table(["Files", *columns], from_files(folder, speech))
+    if CORPUS.is_dir():
+        header = ["Corpus", "`drop_silence`", "Frames kept", "Errors", "Held-out half"]
+        print_table(header, activity())
+
+
+if __name__ == "__main__":
+    main()
