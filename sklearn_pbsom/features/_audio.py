@@ -7,10 +7,12 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from ._decode import BLOCK_SAMPLES, Block, decode
+from ._decode import decode
 from ._inputs import (
+    BLOCK_SAMPLES,
     Audio,
     AudioError,
+    Block,
     Clip,
     File,
     Float32Array,

@@ -1,26 +1,30 @@
 """Files to blocks of samples, through PyAV."""
 
-import io
 import math
-import os
-import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 from itertools import chain
-from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._inputs import AudioError, Clip, File, check_channels, check_duration, check_rate
+from ._files import Cursor, open_binary
+from ._inputs import (
+    BLOCK_SAMPLES,
+    AudioError,
+    Block,
+    Clip,
+    check_channels,
+    check_duration,
+    check_rate,
+)
+from ._wav import plain_wav_blocks
 
 if TYPE_CHECKING:
     from av import AudioFrame, AudioStream
     from av.container import InputContainer
 
-# Samples in a block, for each channel: 33 s at 16 kHz.
-BLOCK_SAMPLES = 2**19
 
 _CONTAINER_OPTIONS = {
     # A playlist, whatever it is called, may not open other files or addresses.
@@ -37,90 +41,8 @@ _DTYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl"
 Frames: TypeAlias = Iterator["AudioFrame"]
 
 
-class Block(NamedTuple):
-    """Samples of shape (n_channels, n_samples), in any numeric dtype."""
-
-    samples: NDArray[Any]
-    rate: int
-
-
 class _CannotSeek(Exception):
     """The container has no usable index or timestamps."""
-
-
-class _Unseekable:
-    """A file without its name, from which FFmpeg would guess the format."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self.read = file.read
-
-
-class _Cursor:
-    """A nameless view of a whole file, with a position of its own.
-
-    The caller's position stays as it was, so that one file object can be read
-    again, or by several threads.
-    """
-
-    _lock = threading.RLock()
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-        self._position = 0
-        with self._borrowed():
-            file.seek(0, os.SEEK_END)
-            self._size = file.tell()
-
-    @contextmanager
-    def _borrowed(self) -> Iterator[None]:
-        with self._lock:
-            position = self._file.tell()
-            try:
-                yield
-            finally:
-                self._file.seek(position)
-
-    def read(self, size: int) -> bytes:
-        with self._borrowed():
-            self._file.seek(min(self._position, self._size))
-            data = self._file.read(size)
-        self._position += len(data)
-        return data
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        position = offset + (0, self._position, self._size)[whence]
-        if position < 0:
-            return -1
-        self._position = position
-        return position
-
-    def tell(self) -> int:
-        return self._position
-
-
-@contextmanager
-def _open(source: File, name: str) -> Iterator[_Cursor | _Unseekable]:
-    with ExitStack() as stack:
-        if isinstance(source, (str, os.PathLike)):
-            try:
-                source = stack.enter_context(Path(source).open("rb", buffering=0))
-            except FileNotFoundError:
-                raise FileNotFoundError(
-                    f"There is no file for {name}. Check the path; a relative one "
-                    "starts at the working directory."
-                ) from None
-            except (OSError, ValueError) as error:
-                raise AudioError(
-                    f"Cannot open {name}: {getattr(error, 'strerror', error)}. Give "
-                    "the path of an audio file that you may read."
-                ) from None
-        if isinstance(source, io.TextIOBase) or getattr(source, "closed", False):
-            raise AudioError(
-                f"The file object for {name} is closed or in text mode. "
-                "Open it with mode 'rb', or pass its path."
-            )
-        seekable = hasattr(source, "seekable") and source.seekable()
-        yield _Cursor(source) if seekable else _Unseekable(source)
 
 
 def _frames(container: "InputContainer", stream: "AudioStream") -> Frames:
@@ -280,8 +202,12 @@ def _decode(file: Any, clip: Clip, name: str, seek: bool) -> Iterator[Block]:
 
 def decode(clip: Clip, name: str) -> Iterator[Block]:
     """Yield the samples of a clip in blocks, as the file stores them."""
-    with _open(clip.path, name) as file:
-        if isinstance(file, _Cursor):
+    with open_binary(clip.path, name) as file:
+        if isinstance(file, Cursor):
+            if (blocks := plain_wav_blocks(file, clip, name)) is not None:
+                yield from blocks
+                return
+            file.seek(0)
             with suppress(_CannotSeek):
                 yield from _decode(file, clip, name, seek=True)
                 return

@@ -13,6 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 MAX_HOURS = 24
 MAX_CHANNELS = 64
 MIN_RATE, MAX_RATE = 4_000, 768_000
+# Samples in a block, for each channel: 33 s at 16 kHz.
+BLOCK_SAMPLES = 2**19
 
 Float32Array: TypeAlias = NDArray[np.float32]
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
@@ -24,6 +26,13 @@ class AudioError(ValueError):
 
 class SilentAudioError(AudioError):
     """Audio that decodes, but holds no sound."""
+
+
+class Block(NamedTuple):
+    """Samples of shape (n_channels, n_samples), in any numeric dtype."""
+
+    samples: NDArray[Any]
+    rate: int
 
 
 class Waveform(NamedTuple):

@@ -12,8 +12,8 @@ from scipy.fft import rfft
 from .._runtime import kernel
 from ._inputs import Float32Array, Waveform
 
-# Frames transformed at once: few enough to stay in the processor's cache.
-_BLOCK_FRAMES = 256
+# Frames transformed at once. Twice as many took twice the time, in page faults.
+_BLOCK_FRAMES = 128
 # A mean this many standard errors from zero is a DC offset and not chance.
 _OFFSET_STANDARD_ERRORS = 4.0
 # Resampling leaves up to this share of a constant's power as ripple, which is no sound.
@@ -166,7 +166,7 @@ def power_spectra(blocks: Iterable[Waveform], framing: Framing) -> Iterator[Spec
     Yields
     ------
     Spectra
-        The next few hundred frames.
+        The next hundred frames or so.
     """
     window, step = framing.n_window, framing.n_step
     held = None  # samples that later frames need, and one before them

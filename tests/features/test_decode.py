@@ -131,6 +131,13 @@ def test_a_cut_off_file_is_read_as_far_as_it_decodes(speech, encode, name, codec
     assert snr(samples, speech) > 15
 
 
+@pytest.mark.parametrize("times", [(), (0.12345, 1.5), (3, 99)])
+def test_plain_wav_reads_the_same_with_and_without_ffmpeg(speech, encode, times):
+    path = encode([speech, speech[::-1]], rate=22050)
+    piped = read_audio(Clip(Pipe(path.read_bytes()), *times))
+    assert_array_equal(read_audio(Clip(path, *times)).samples, piped.samples)
+
+
 def test_a_file_of_several_blocks(speech, encode):
     samples = np.tile(speech, 10)
     path = encode([samples, samples], codec="pcm_f32le")
@@ -159,7 +166,8 @@ def test_joined_files_that_change_rate(speech, encode, name, codec):
 
 
 @pytest.mark.parametrize(
-    ("name", "codec"), [("a.wav", "pcm_s16le"), ("a.flac", "flac")]
+    ("name", "codec"),
+    [("a.wav", "pcm_s16le"), ("a.wav", "pcm_s24le"), ("a.flac", "flac")],
 )
 @pytest.mark.parametrize("rate", [8000, 16000])
 def test_a_clip_does_not_read_the_whole_file(speech, encode, name, codec, rate):
