@@ -4,6 +4,7 @@ import resource
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import av
@@ -110,6 +111,13 @@ def from_files(folder, speech):
         yield compare(f"{count} x {seconds} s, {label}", [path] * count, usual, other)
 
 
+def two_threads(folder, speech):
+    paths = [write(folder / "threads.flac", speech[: 8 * RATE], "flac")] * 200
+    calls = {f"{n}": partial(MFCC(n_jobs=n).transform, paths) for n in (1, 2)}
+    one, two = best_times(calls, budget=3).values()
+    yield "200 x 8 s, FLAC", f"{one / two:.2f}x"
+
+
 def identify(enrolled, speakers, tests):
     names, scores = np.unique(speakers), []
     starts = np.cumsum([0, *map(len, tests[:-1])])
@@ -151,6 +159,7 @@ def main():
         )
         print_table(["Arrays (targets: 3x, over 1x)", *columns], from_arrays(speech))
         print_table(["Files", *columns], from_files(folder, speech))
+        print_table(["Files", "Speed-up at `n_jobs=2`"], two_threads(folder, speech))
     if CORPUS.is_dir():
         header = ["Corpus", "`drop_silence`", "Frames kept", "Errors", "Held-out half"]
         print_table(header, activity())

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Set, Sized
 from dataclasses import dataclass
 from numbers import Real
 from typing import IO, Any, NamedTuple, TypeAlias
@@ -106,9 +106,9 @@ def split_pair(audio: Any) -> tuple[Any, Any] | None:
     """Return (samples, rate) of such a pair in either order, and else None."""
     boxed = isinstance(audio, np.ndarray) and audio.dtype == object and audio.ndim == 1
     if (boxed or isinstance(audio, (tuple, list))) and len(audio) == 2:
-        first, second = audio
-        if _is_number(first) != _is_number(second):
-            return (second, first) if _is_number(first) else (first, second)
+        for samples, rate in (audio, audio[::-1]):
+            if _is_number(rate) and isinstance(samples, Sized):
+                return samples, rate
     return None
 
 

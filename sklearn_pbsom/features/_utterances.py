@@ -21,11 +21,8 @@ def _items(X: Any) -> Sequence[Any] | NDArray[Any]:
     if not hasattr(X, "__array__") or hasattr(X, "columns"):
         return ()
     array = np.asarray(X)
-    return (
-        array
-        if array.ndim == 3 or (array.ndim == 1 and array.dtype.kind in "OU")
-        else ()
-    )
+    boxed = array.ndim == 1 and array.dtype.kind in "OU"
+    return array if boxed or array.ndim == 3 else ()
 
 
 def is_frame_table(X: Any) -> bool:
@@ -63,11 +60,10 @@ def _check_frames(item: Any, index: int) -> Frames:
     name = f"The utterance at index {index}"
     try:
         frames = np.asarray(item)
+        if frames.dtype.kind == "c":
+            raise TypeError("it is complex")
         if frames.dtype not in _FLOATS:
-            frames = frames.astype(
-                np.float64,
-                casting="same_kind" if frames.dtype.kind == "c" else "unsafe",
-            )
+            frames = frames.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(
             f"{name} is not an array of real numbers ({error}). "
