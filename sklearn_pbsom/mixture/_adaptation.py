@@ -1,0 +1,186 @@
+"""Adapt a fitted mixture to new rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import check_scalar
+
+from .._runtime import single_threaded_blas
+from ._base import Seed
+from ._density import BaseDensity
+from ._em import EMMixture
+from ._form import Moments
+from ._gaussians import Gaussians
+from ._rows import Rows, validate_rows
+from ._update import factorized
+
+_ADAPTABLE = ("means", "weights", "covariances")
+
+
+class MAPMixture(BaseDensity):
+    """A background mixture, moved toward new rows as far as they give evidence.
+
+    Maximum a posteriori adaptation (Reynolds, Quatieri and Dunn 2000): a component
+    that receives n rows moves `n / (n + relevance)` of the way to them. It needs far
+    fewer rows than a fresh fit, and components keep their meaning across models.
+
+    Parameters
+    ----------
+    background : mixture, default=None
+        One of our mixtures or a `GaussianMixture`. If fitted, it is never refitted,
+        and `clone` keeps it so. If not, a clone is first fitted to the rows; inside
+        `SpeakerIdentifier`, to the frames of all speakers. None is `EMMixture()`.
+    relevance : float, default=16.0
+        The number of rows that each background component is worth.
+    adapt : sequence of {"means", "weights", "covariances"}, default=("means",)
+        What moves.
+    random_state : int or RandomState, default=None
+        Seeds `sample`, and the fit of a background that has no seed of its own.
+    n_jobs : int, default=None
+        Threads that share the rows.
+
+    Attributes
+    ----------
+    background_ : mixture
+        The fitted background.
+    weights_, means_, covariances_, precisions_, precisions_cholesky_ : ndarray
+        As in `EMMixture`.
+    counts_ : ndarray of shape (n_components,)
+        Weight of the rows that each component has received.
+    row_means_, row_covariances_ : ndarray
+        Their means and covariances, to which `partial_fit` adds.
+
+    Examples
+    --------
+    >>> from sklearn_pbsom import EMMixture, MAPMixture
+    >>> background = EMMixture(1).fit([[-1.0], [1.0]])
+    >>> MAPMixture(background, relevance=2).fit([[4.0], [4.0]]).means_
+    array([[2.]])
+    """
+
+    def __init__(
+        self,
+        background: Any = None,
+        *,
+        relevance: float = 16.0,
+        adapt: Sequence[str] = ("means",),
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.background = background
+        self.relevance = relevance
+        self.adapt = adapt
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def __sklearn_clone__(self) -> Self:
+        twin: Self = super().__sklearn_clone__()
+        if self.has_fitted_background:
+            twin.background = self.background
+        return twin
+
+    @property
+    def has_fitted_background(self) -> bool:
+        """Whether `background` is ready, or has yet to be fitted."""
+        return hasattr(self.background, "means_")
+
+    @property
+    def covariance_type(self) -> str:
+        """The covariance type of the fitted background."""
+        return str(self.background_.covariance_type)
+
+    def fitted_background(self, X: ArrayLike, sample_weight: Any = None) -> Any:
+        """Return `background` if it is fitted, or else a clone fitted to the rows."""
+        if isinstance(self.background, FrozenEstimator):
+            return self.background.estimator
+        if self.has_fitted_background:
+            return self.background
+        background = EMMixture() if self.background is None else clone(self.background)
+        if background.random_state is None:
+            background.set_params(random_state=self.random_state)
+        weighted = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return background.fit(X, **weighted)
+
+    def _check_parameters(self) -> set[str]:
+        """Check the parameters, and return the names of what moves."""
+        check_scalar(
+            self.relevance, "relevance", Real, min_val=0, include_boundaries="neither"
+        )
+        moving = {self.adapt} if isinstance(self.adapt, str) else set(self.adapt)
+        if not moving or not moving <= set(_ADAPTABLE):
+            raise ValueError(f"adapt must be some of {_ADAPTABLE}, got {self.adapt!r}.")
+        return moving
+
+    def _adapt(self, rows: Rows, moving: set[str], earlier: bool) -> Self:
+        prior = Gaussians.of(self.background_)
+        form, (size, n_features) = prior.form, prior.means.shape
+        if rows.X.shape[1] != n_features:
+            raise ValueError(
+                f"X has {rows.X.shape[1]} features, but the background has "
+                f"{n_features}. Extract the same features for both."
+            )
+        seen = rows.moments(form, prior.logits())
+        seen = replace(seen, counts=seen.counts * rows.weight_unit)
+        if earlier:
+            seen += Moments(form, self.counts_, self.row_means_, self.row_covariances_)
+        self.counts_, self.row_means_ = seen.counts, seen.means
+        self.row_covariances_ = seen.covariances
+
+        # The background counts as `relevance` rows a component: equations 11 to 14.
+        relevance = np.full(size, float(self.relevance))
+        both = Moments(form, relevance, prior.means, prior.covariances) + seen
+        adapted = replace(prior, means=both.means) if "means" in moving else prior
+        if "weights" in moving:
+            pull = seen.counts / both.counts
+            weights = (
+                pull * seen.counts / seen.counts.sum() + (1 - pull) * prior.weights
+            )
+            adapted = replace(adapted, weights=weights / weights.sum())
+        if "covariances" in moving:
+            spreads = both.covariances + form.outer(both.means - adapted.means)
+            spreads = form.constrain(spreads, both.counts)
+            adapted = factorized(form, adapted.weights, adapted.means, spreads)
+        self._publish(adapted, rows.X.dtype)
+        return self
+
+    def fit(
+        self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Adapt the background to the rows.
+
+        Parameters
+        ----------
+        X : array-like or Dask array of shape (n_samples, n_features)
+            The new rows; one is enough.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Non-negative weights; a weight of n counts as n copies of the row.
+
+        Returns
+        -------
+        self
+            The adapted mixture.
+        """
+        moving = self._check_parameters()
+        rows = validate_rows(self, X, sample_weight, reset=True)
+        with single_threaded_blas:
+            self.background_ = self.fitted_background(X, sample_weight)
+            return self._adapt(rows, moving, earlier=False)
+
+    def partial_fit(
+        self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Add rows; the result is that of adapting to all of them at once."""
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, y, sample_weight)
+        moving = self._check_parameters()
+        rows = validate_rows(self, X, sample_weight, reset=False)
+        with single_threaded_blas:
+            return self._adapt(rows, moving, earlier=True)

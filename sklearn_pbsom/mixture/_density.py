@@ -1,0 +1,121 @@
+"""What every fitted mixture can do, however it was trained."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+from sklearn.base import BaseEstimator, DensityMixin
+from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ._gaussians import Gaussians
+from ._products import Array
+from ._rows import FLOATS
+
+
+class BaseDensity(DensityMixin, BaseEstimator):
+    """A Gaussian mixture density with the attributes of `GaussianMixture`."""
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "means_")
+
+    def _publish(self, mixture: Gaussians, dtype: DTypeLike) -> None:
+        """Set the fitted attributes, in the rows' dtype if their range allows."""
+        precisions = mixture.form.precisions(mixture.factors)
+        if max(mixture.covariances.max(), precisions.max()) > 1e37:
+            dtype = np.float64
+        shape = mixture.form.shape(*mixture.means.shape)
+        self.weights_ = mixture.weights.astype(dtype)
+        self.means_ = mixture.means.astype(dtype)
+        self.covariances_ = mixture.covariances.astype(dtype).reshape(shape)
+        self.precisions_ = precisions.astype(dtype).reshape(shape)
+        self.precisions_cholesky_ = mixture.factors.astype(dtype).reshape(shape)
+
+    def _check_rows(self, X: ArrayLike) -> Array:
+        check_is_fitted(self)
+        return np.asarray(validate_data(self, X, dtype=FLOATS, reset=False))
+
+    def _log_likelihood(self, X: Array) -> Array:
+        return Gaussians.of(self).log_likelihood(X, self.n_jobs)
+
+    def fit_predict(
+        self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
+    ) -> Array:
+        """Fit the mixture, and return the most probable component of each row."""
+        return np.asarray(self.fit(X, y, sample_weight).predict(X))
+
+    def score_samples(self, X: ArrayLike) -> Array:
+        """Return the log-density of each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Rows to score.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Natural logarithms, in the floating-point type of `X`.
+        """
+        X = self._check_rows(X)
+        return self._log_likelihood(X).astype(X.dtype, copy=False)
+
+    def score(
+        self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Return the mean log-density of the rows, weighted if weights are given."""
+        scores = self._log_likelihood(self._check_rows(X))
+        weights = None if sample_weight is None else np.asarray(sample_weight)
+        return float(np.average(scores, weights=weights))
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Return the most probable component of each row, (n_samples,)."""
+        X = self._check_rows(X)
+        return Gaussians.of(self).labels(X, self.n_jobs)
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """Return the components' posteriors, (n_samples, n_components)."""
+        X = self._check_rows(X)
+        return Gaussians.of(self).posteriors(X, self.n_jobs)
+
+    def sample(self, n_samples: int = 1) -> tuple[Array, Array]:
+        """Draw rows from the mixture, using `random_state`.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+            Number of rows.
+
+        Returns
+        -------
+        X : ndarray of shape (n_samples, n_features)
+            The rows, in order of their components.
+        y : ndarray of shape (n_samples,)
+            The component of each.
+        """
+        check_is_fitted(self)
+        check_scalar(n_samples, "n_samples", Integral, min_val=1)
+        mixture, rng = Gaussians.of(self), check_random_state(self.random_state)
+        counts = rng.multinomial(n_samples, mixture.weights / mixture.weights.sum())
+        parts = []
+        for k in np.flatnonzero(counts):
+            noise = rng.standard_normal((counts[k], mixture.means.shape[1]))
+            factor = mixture.factors[k % len(mixture.factors)]  # Tied: just the one.
+            parts.append(mixture.means[k] + mixture.form.color(noise, factor))
+        return np.concatenate(parts), np.repeat(np.arange(len(counts)), counts)
+
+    def _n_parameters(self) -> int:
+        mixture = Gaussians.of(self)
+        n_spreads = mixture.form.n_parameters(*mixture.means.shape)
+        return n_spreads + mixture.means.size + len(mixture.weights) - 1
+
+    def bic(self, X: ArrayLike) -> float:
+        """Return the Bayesian information criterion on the rows; lower is better."""
+        scores = self._log_likelihood(self._check_rows(X))
+        return float(self._n_parameters() * np.log(len(scores)) - 2 * scores.sum())
+
+    def aic(self, X: ArrayLike) -> float:
+        """Return Akaike's information criterion on the rows; lower is better."""
+        scores = self._log_likelihood(self._check_rows(X))
+        return float(2 * self._n_parameters() - 2 * scores.sum())

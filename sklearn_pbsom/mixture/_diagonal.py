@@ -1,0 +1,93 @@
+"""Diagonal and spherical covariances."""
+
+import numpy as np
+
+from ._diagonal_pass import diagonal_pass
+from ._form import Form, Quadratics
+from ._products import Array
+from ._softmax import LIMITS, NO_ROW_WEIGHTS, Outputs, read_only
+
+
+class Diagonal(Form):
+    """Variances of shape (n_components, n_features); factors are 1 / deviation."""
+
+    name = "diag"
+
+    def shape(self, n_components: int, n_features: int) -> tuple[int, ...]:
+        return n_components, n_features
+
+    def n_parameters(self, n_components: int, n_features: int) -> int:
+        return int(np.prod(self.shape(n_components, n_features)))
+
+    def from_public(self, array: Array) -> Array:
+        return array.reshape(len(array), -1)
+
+    def from_variances(self, variances: Array) -> Array:
+        return variances
+
+    def variances(self, covariances: Array) -> Array:
+        return covariances
+
+    def outer(self, vectors: Array) -> Array:
+        return self.from_variances(vectors * vectors)
+
+    def scatter(self, deviations: Array, row_weights: Array) -> Array:
+        return self.from_variances(row_weights[None] @ (deviations * deviations))
+
+    def floor(self, covariances: Array, variances: Array) -> tuple[Array, int]:
+        lowest = self.from_variances(variances[None])
+        n_raised = int(np.count_nonzero(covariances < lowest))
+        return np.maximum(covariances, lowest), n_raised
+
+    def factorize(self, covariances: Array) -> Array:
+        if not covariances.min() > 0:
+            raise np.linalg.LinAlgError("A variance is not positive.")
+        return 1 / np.sqrt(covariances)
+
+    def precisions(self, factors: Array) -> Array:
+        return factors * factors
+
+    def log_determinants(self, factors: Array, n_features: int) -> Array:
+        repeats = n_features // factors.shape[1]
+        logs: Array = np.log(factors) @ np.full(factors.shape[1], float(repeats))
+        return logs
+
+    def color(self, noise: Array, factor: Array) -> Array:
+        return noise / factor
+
+    def couple(self, logits: Quadratics, neighborhood: Array) -> Quadratics:
+        means = logits.means - logits.center
+        precisions = logits.factors * logits.factors
+        pulls = precisions * means
+        at_center = logits.offsets - 0.5 * np.vecdot(pulls, means)
+        precisions, pulls = neighborhood @ precisions, neighborhood @ pulls
+        means = pulls / precisions
+        offsets = neighborhood @ at_center + 0.5 * np.vecdot(pulls, means)
+        means += logits.center
+        return Quadratics(offsets, means, np.sqrt(precisions), logits.center)
+
+    def evaluate(self, X: Array, logits: Quadratics, out: Outputs) -> None:
+        self.accumulate(X, NO_ROW_WEIGHTS, logits, out)
+
+    def accumulate(
+        self, X: Array, row_weights: Array, logits: Quadratics, out: Outputs
+    ) -> tuple[Array, Array, Array]:
+        return diagonal_pass(
+            read_only(X),
+            read_only(row_weights),
+            *map(read_only, logits),
+            LIMITS[X.dtype],
+            out,
+        )
+
+
+class Spherical(Diagonal):
+    """One variance a component, of shape (n_components, 1)."""
+
+    name = "spherical"
+
+    def shape(self, n_components: int, n_features: int) -> tuple[int, ...]:
+        return (n_components,)
+
+    def from_variances(self, variances: Array) -> Array:
+        return np.asarray(variances.mean(axis=1, keepdims=True))

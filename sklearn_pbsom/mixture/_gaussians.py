@@ -1,0 +1,159 @@
+"""The parameters of a mixture, apart from any estimator."""
+
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._runtime import thread_map
+from ._diagonal import Diagonal, Spherical
+from ._form import TINY, Form, Moments, Quadratics
+from ._full import Full, Tied
+from ._products import BLOCK_WIDTH, Array
+from ._softmax import Outputs
+
+FORMS = {form.name: form for form in (Full(), Tied(), Diagonal(), Spherical())}
+LOG_2_PI = float(np.log(2 * np.pi))
+
+
+def form_named(covariance_type: str) -> Form:
+    """Return the form of a `covariance_type`, or say which there are."""
+    if not isinstance(covariance_type, str) or covariance_type not in FORMS:
+        raise ValueError(
+            f"covariance_type must be one of {list(FORMS)}, got {covariance_type!r}."
+        )
+    return FORMS[covariance_type]
+
+
+def checked(values: ArrayLike, shape: tuple[int, ...], name: str) -> Array:
+    """Return `values` as float64, after making sure of their shape."""
+    array = np.asarray(values, dtype=np.float64)
+    if array.shape != shape:
+        raise ValueError(f"{name} should have the shape {shape}, got {array.shape}.")
+    return array
+
+
+def _chunks(X: Array, logits: Quadratics) -> list[slice]:
+    """Cut the rows into tasks of some milliseconds, the same for any `n_jobs`."""
+    n_components, n_features = logits.means.shape
+    if X.ndim != 2 or X.shape[1] != n_features or X.dtype.char not in "fd":
+        raise ValueError(
+            f"Expected float32 or float64 rows of {n_features} features, got "
+            f"{X.dtype} of shape {X.shape}."
+        )
+    work = (n_components + 16) * (n_features + 8)
+    step = BLOCK_WIDTH * max(16, 2**17 // work)
+    return [slice(start, start + step) for start in range(0, max(len(X), 1), step)]
+
+
+def gather_moments(
+    form: Form,
+    logits: Quadratics,
+    X: Array,
+    row_weights: Array | None = None,
+    n_jobs: int | None = None,
+) -> Moments:
+    """Run one E-step over the rows `X`."""
+
+    def of_chunk(chunk: slice) -> Moments:
+        rows = X[chunk]
+        weights = np.ones(len(rows)) if row_weights is None else row_weights[chunk]
+        out = Outputs.allocate(rows)
+        statistics = form.accumulate(rows, weights, logits, out)
+        return Moments(form, *statistics, float(out.log_totals[0] @ weights))
+
+    return reduce(add, thread_map(of_chunk, _chunks(X, logits), n_jobs=n_jobs))
+
+
+@dataclass(frozen=True)
+class Gaussians:
+    """A Gaussian mixture as plain float64 arrays, for code that builds on mixtures.
+
+    Its methods take finite float32 or float64 rows, (n_rows, n_features), compute in
+    that dtype, and skip scikit-learn's input checks.
+    """
+
+    form: Form
+    weights: Array  # (n_components,)
+    means: Array  # (n_components, n_features)
+    covariances: Array
+    factors: Array
+
+    @classmethod
+    def from_arrays(
+        cls,
+        weights: ArrayLike,
+        means: ArrayLike,
+        covariances: ArrayLike,
+        covariance_type: str = "diag",
+        precisions_cholesky: ArrayLike | None = None,
+    ) -> "Gaussians":
+        """Build a mixture from arrays in the shapes of `GaussianMixture`."""
+        form = form_named(covariance_type)
+        means = np.asarray(means, dtype=np.float64)
+        shape = form.shape(*means.shape)
+        spreads = form.from_public(checked(covariances, shape, "covariances"))
+        if precisions_cholesky is None:
+            factors = form.factorize(spreads)
+        else:
+            factors = checked(precisions_cholesky, shape, "precisions_cholesky")
+            factors = form.from_public(factors)
+        weights = checked(weights, means.shape[:1], "weights")
+        return cls(form, weights, means, spreads, factors)
+
+    @classmethod
+    def of(cls, mixture: Any) -> "Gaussians":
+        """Read a fitted mixture: one of ours, or a `GaussianMixture`."""
+        return cls.from_arrays(
+            mixture.weights_,
+            mixture.means_,
+            mixture.covariances_,
+            mixture.covariance_type,
+            mixture.precisions_cholesky_,
+        )
+
+    @property
+    def log_weights(self) -> Array:
+        """Logarithms of the weights, finite even where a weight is 0."""
+        return np.log(np.maximum(self.weights, TINY))
+
+    def logits(self, weighted: bool = True) -> Quadratics:
+        """Return the components' log-densities, plus the log-weights if `weighted`."""
+        n_components, n_features = self.means.shape
+        offsets = self.log_weights if weighted else np.zeros(n_components)
+        offsets += self.form.log_determinants(self.factors, n_features)
+        offsets -= 0.5 * n_features * LOG_2_PI
+        return Quadratics(offsets, self.means, self.factors, self.weights @ self.means)
+
+    def _evaluate(self, X: Array, out: Outputs, n_jobs: int | None) -> Outputs:
+        logits = self.logits()
+
+        def fill(chunk: slice) -> None:
+            self.form.evaluate(X[chunk], logits, out.part(chunk))
+
+        list(thread_map(fill, _chunks(X, logits), n_jobs=n_jobs))
+        return out
+
+    def log_likelihood(self, X: Array, n_jobs: int | None = None) -> Array:
+        """Return the log-density of each row, (n_rows,), as float64."""
+        return np.asarray(self._evaluate(X, Outputs.allocate(X), n_jobs).log_totals[0])
+
+    def posteriors(self, X: Array, n_jobs: int | None = None) -> Array:
+        """Return the components' probabilities, (n_rows, n_components)."""
+        out = Outputs.allocate(X, n_posteriors=len(self.weights))
+        return self._evaluate(X, out, n_jobs).posteriors
+
+    def labels(self, X: Array, n_jobs: int | None = None) -> Array:
+        """Return the most probable component of each row, (n_rows,)."""
+        return self._evaluate(X, Outputs.allocate(X, labels=True), n_jobs).labels
+
+    def moments(
+        self, X: Array, row_weights: Array | None = None, n_jobs: int | None = None
+    ) -> Moments:
+        """Return the sufficient statistics of the rows under this mixture."""
+        if row_weights is not None:
+            row_weights = checked(row_weights, X.shape[:1], "row_weights")
+        return gather_moments(self.form, self.logits(), X, row_weights, n_jobs)

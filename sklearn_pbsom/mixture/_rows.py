@@ -1,0 +1,126 @@
+"""Training rows, in memory or on Dask workers, behind the two questions of a fit."""
+
+from dataclasses import dataclass
+from operator import add
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array
+from sklearn.utils.validation import validate_data
+
+from ._form import Form, Moments, Quadratics
+from ._gaussians import gather_moments
+from ._products import Array
+
+FLOATS = [np.float64, np.float32]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows in memory. Weights are positive, and divided by `weight_unit`."""
+
+    X: Any
+    weights: Any | None
+    weight_unit: float = 1.0
+    n_jobs: int | None = None
+
+    def take(self, indices: Array) -> tuple[Array, Array]:
+        """Fetch the rows at sorted `indices`, and their weights."""
+        weights = (
+            np.ones(len(indices)) if self.weights is None else self.weights[indices]
+        )
+        return self.X[indices], weights
+
+    def moments(self, form: Form, logits: Quadratics) -> Moments:
+        """Run one E-step over all the rows."""
+        return gather_moments(form, logits, self.X, self.weights, self.n_jobs)
+
+
+def _block_moments(form: Form, logits: Quadratics, block: Rows) -> Moments:
+    return block.moments(form, logits)
+
+
+def _checked_block(X: Array, weights: Array | None) -> Rows:
+    return Rows(check_array(X, dtype=FLOATS, ensure_min_samples=0), weights)
+
+
+class DaskRows(Rows):
+    """Rows of a Dask array. Workers get parameters and send back statistics."""
+
+    def _blocks(self) -> list[Any]:
+        from dask.delayed import delayed
+
+        blocks = self.X.to_delayed().ravel()
+        weights = (
+            [None] * len(blocks) if self.weights is None else self.weights.to_delayed()
+        )
+        return list(map(delayed(_checked_block), blocks, weights))
+
+    def take(self, indices: Array) -> tuple[Array, Array]:
+        from dask.base import compute
+
+        starts = np.cumsum((0, *self.X.chunks[0][:-1]))
+        parts = np.split(indices, np.searchsorted(indices, starts[1:]))
+        samples = compute(
+            *(
+                block.take(part - start)
+                for block, part, start in zip(
+                    self._blocks(), parts, starts, strict=True
+                )
+                if len(part)
+            )
+        )
+        rows, weights = map(np.concatenate, zip(*samples, strict=True))
+        return rows, weights
+
+    def moments(self, form: Form, logits: Quadratics) -> Moments:
+        from dask.delayed import delayed
+
+        shared = delayed(logits, traverse=False)  # Sent once a worker, not a block.
+        parts = [delayed(_block_moments)(form, shared, b) for b in self._blocks()]
+        while len(parts) > 1:
+            pairs = map(delayed(add), parts[0::2], parts[1::2])
+            parts = [*pairs, *parts[len(parts) // 2 * 2 :]]
+        moments: Moments = parts[0].compute()
+        return moments
+
+
+def validate_rows(
+    estimator: BaseEstimator, X: Any, sample_weight: Any, *, reset: bool
+) -> Rows:
+    """Check training input as scikit-learn does, leaving a Dask array where it is."""
+    on_dask = hasattr(X, "to_delayed") and hasattr(X, "chunks")
+    if on_dask:
+        import dask.array
+
+        if X.ndim != 2:
+            raise ValueError(f"Expected a 2-D array of rows, got shape {X.shape}.")
+        X = _with_known_shape(X).rechunk({1: -1})
+        X = X if X.dtype in FLOATS else X.astype(np.float64)
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+    else:
+        X = validate_data(estimator, X, dtype=FLOATS, order="C", reset=reset)
+    kind = DaskRows if on_dask else Rows
+    if sample_weight is None:
+        return kind(X, None, n_jobs=estimator.n_jobs)
+
+    weights = (dask.array if on_dask else np).asarray(sample_weight, dtype=np.float64)
+    if weights.shape != X.shape[:1]:
+        raise ValueError(
+            f"sample_weight should have the shape {X.shape[:1]}, got {weights.shape}."
+        )
+    weights = weights.rechunk(X.chunks[:1]) if on_dask else weights
+    lowest, highest = float(weights.min()), float(weights.max())
+    if not (lowest >= 0 and 0 < highest < np.inf):
+        raise ValueError(
+            "sample_weight must be finite, non-negative and not all zero, got values "
+            f"from {lowest} to {highest}."
+        )
+    if lowest == 0:
+        X, weights = map(_with_known_shape, (X[weights > 0], weights[weights > 0]))
+    return kind(X, weights / highest, highest, estimator.n_jobs)
+
+
+def _with_known_shape(array: Any) -> Any:
+    return array.copy().compute_chunk_sizes() if np.isnan(array.shape).any() else array

@@ -1,0 +1,249 @@
+"""A Gaussian mixture trained as a probabilistic self-organizing map."""
+
+from dataclasses import replace
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags, check_scalar
+from sklearn.utils.validation import check_is_fitted
+
+from ._base import BaseMixture, Seed
+from ._gaussians import Gaussians
+from ._lattice import Lattice, two_nearest
+from ._products import Array
+from ._rows import Rows
+from ._stages import Schedule, Stage, schedule_values
+from ._start import PLACEMENTS, Placement, principal_plane
+from ._update import Safeguards
+
+
+class SOEMMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMixture):
+    """Gaussian mixture whose components are the nodes of a self-organizing map.
+
+    Trained by SOEM (Cheng, Fu and Wang 2009): neighbors on a lattice share their
+    rows, over a width sigma that shrinks in stages. It scores as an ordinary
+    mixture. Parameters and attributes not listed here are those of `EMMixture`;
+    `tol` and `max_iter` apply to each stage.
+
+    Parameters
+    ----------
+    n_components : int, default=1
+        Number of nodes, laid out as nearly square as it divides.
+    grid_shape : (int, int), default=None
+        Rows and columns of the lattice; `n_components` may then be left alone.
+    cells : {"rectangular", "hexagonal"}, default="rectangular"
+        Shape of the cells. Odd hexagonal rows are shifted right by half a cell.
+    surface : {"sheet", "cylinder", "torus"}, default="sheet"
+        A cylinder joins the left and right edges, a torus the top and bottom too.
+    sigma_start : float, default=1.0
+        First width of the neighborhood, in cells.
+    sigma_end : float, default=0.0
+        Last width. 0 gives a plain density; about 0.5 keeps the map in order.
+    sigma_schedule : {"linear", "quadratic"}, callable or sequence, default="linear"
+        The way from `sigma_start` to `sigma_end`; "quadratic" lingers near the end.
+        A callable maps the progress, from 0 to 1, to sigma, and a sequence lists
+        the sigmas; both replace `sigma_start` and `sigma_end`.
+    n_stages : int, default=10
+        Number of stages, unless the schedule is a sequence.
+    neighborhood : {"normalized", "printed"}, default="normalized"
+        Whether each node's Gaussian kernel is scaled to sum to 1. As printed by
+        Bouziane et al. 2018 it is not, and training depends on the data's units.
+    learn_weights : bool, default=False
+        Whether to estimate the mixing weights, or keep them equal.
+    init_params : str, default="pca"
+        "pca" spreads the lattice over the principal plane of the data. The starts
+        of `EMMixture` are accepted too.
+
+    Attributes
+    ----------
+    grid_shape_ : (int, int)
+        Rows and columns. Node k is in row `k // columns` and column `k % columns`.
+    positions_ : ndarray of shape (n_components, 2)
+        Each node's x and y on the map, in cells.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_pbsom import SOEMMixture
+    >>> X = np.random.default_rng(0).uniform(size=(2000, 2))
+    >>> som = SOEMMixture(grid_shape=(4, 6), sigma_end=0.5).fit(X)
+    >>> som.transform(X).shape, som.u_matrix().shape
+    ((2000, 2), (4, 6))
+    >>> som.topographic_error(X) < 0.02
+    True
+    """
+
+    # Neighbors on a healthy map overlap much more than DAEM's components do.
+    _merge_radius = 0.1
+    _n_features_out = 2
+    _paper_settings: ClassVar[dict[str, Any]] = {
+        **BaseMixture._paper_settings,
+        "neighborhood": "printed",
+    }
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        grid_shape: tuple[int, int] | None = None,
+        cells: str = "rectangular",
+        surface: str = "sheet",
+        sigma_start: float = 1.0,
+        sigma_end: float = 0.0,
+        sigma_schedule: Schedule = "linear",
+        n_stages: int = 10,
+        neighborhood: str = "normalized",
+        learn_weights: bool = False,
+        covariance_type: str = "diag",
+        tol: float = 1e-3,
+        reg_covar: float | None = None,
+        variance_floor: float = 0.0,
+        max_iter: int = 100,
+        n_init: int = 1,
+        init_params: str = "pca",
+        weights_init: ArrayLike | None = None,
+        means_init: ArrayLike | None = None,
+        precisions_init: ArrayLike | None = None,
+        random_state: Seed = None,
+        warm_start: bool = False,
+        verbose: int = 0,
+        verbose_interval: int = 10,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            n_components,
+            covariance_type=covariance_type,
+            tol=tol,
+            reg_covar=reg_covar,
+            variance_floor=variance_floor,
+            max_iter=max_iter,
+            n_init=n_init,
+            init_params=init_params,
+            weights_init=weights_init,
+            means_init=means_init,
+            precisions_init=precisions_init,
+            random_state=random_state,
+            warm_start=warm_start,
+            verbose=verbose,
+            verbose_interval=verbose_interval,
+            n_jobs=n_jobs,
+        )
+        self.grid_shape = grid_shape
+        self.cells = cells
+        self.surface = surface
+        self.sigma_start = sigma_start
+        self.sigma_end = sigma_end
+        self.sigma_schedule = sigma_schedule
+        self.n_stages = n_stages
+        self.neighborhood = neighborhood
+        self.learn_weights = learn_weights
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _lattice(self) -> Lattice:
+        return Lattice.of(self.n_components, self.grid_shape, self.cells, self.surface)
+
+    def _size(self) -> int:
+        return self._lattice().size
+
+    def _placements(self) -> dict[str, Placement]:
+        return {"pca": principal_plane(self._lattice().layout), **PLACEMENTS}
+
+    def _stages(self) -> list[Stage]:
+        if self.neighborhood not in ("normalized", "printed"):
+            raise ValueError(
+                "neighborhood must be 'normalized' or 'printed', got "
+                f"{self.neighborhood!r}."
+            )
+        first = check_scalar(self.sigma_start, "sigma_start", Real, min_val=0)
+        last = check_scalar(self.sigma_end, "sigma_end", Real, min_val=0)
+        sigmas = schedule_values(
+            "sigma_schedule",
+            self.sigma_schedule,
+            {
+                "linear": lambda done: last + (first - last) * (1 - done),
+                "quadratic": lambda done: last + (first - last) * (1 - done) ** 2,
+            },
+            self.n_stages,
+            progress=lambda n: np.linspace(1, 0, n)[::-1],
+        )
+        if sigmas.min() < 0:
+            raise ValueError(f"No sigma may be negative, got {sigmas.tolist()}.")
+        sigmas = sigmas[np.diff(sigmas, prepend=-1) != 0]
+        lattice, normalize = self._lattice(), self.neighborhood == "normalized"
+        return [
+            Stage(
+                value=sigma,
+                neighborhood=lattice.neighborhood(sigma, normalize),
+                learn_weights=self.learn_weights,
+            )
+            for sigma in sigmas
+        ]
+
+    def _start(
+        self, rows: Rows, safeguards: Safeguards, rng: np.random.RandomState
+    ) -> Gaussians:
+        start = super()._start(rows, safeguards, rng)
+        if self.weights_init is not None and self.learn_weights:
+            return start
+        return replace(start, weights=np.full(self._size(), 1 / self._size()))
+
+    def _fit(self, X: ArrayLike, sample_weight: ArrayLike | None, warm: bool) -> None:
+        super()._fit(X, sample_weight, warm)
+        lattice = self._lattice()
+        self.grid_shape_, self.positions_ = lattice.shape, lattice.positions
+
+    def _n_parameters(self) -> int:
+        n_fixed = 0 if self.learn_weights else len(self.weights_) - 1
+        return super()._n_parameters() - n_fixed
+
+    def transform(self, X: ArrayLike) -> Array:
+        """Place each row on the map, at its most probable node.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Rows to place.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
+            x and y, in cells: `positions_[predict(X)]`.
+        """
+        X = self._check_rows(X)
+        labels = Gaussians.of(self).labels(X, self.n_jobs)
+        return np.asarray(self.positions_.astype(X.dtype)[labels])
+
+    def u_matrix(self) -> Array:
+        """Return each node's mean distance to its neighbors, of shape `grid_shape_`.
+
+        Distances are Euclidean, between means. Ridges separate clusters.
+        """
+        check_is_fitted(self)
+        nodes, neighbors = np.nonzero(self._lattice().adjacency)
+        lengths = np.linalg.norm(self.means_[nodes] - self.means_[neighbors], axis=1)
+        totals = np.bincount(nodes, lengths, len(self.means_))
+        degrees = np.bincount(nodes, minlength=len(self.means_))
+        return (totals / np.maximum(degrees, 1)).reshape(self.grid_shape_)
+
+    def quantization_error(self, X: ArrayLike) -> float:
+        """Return the mean Euclidean distance from a row to the nearest node's mean."""
+        distances, _ = two_nearest(self._check_rows(X), self.means_)
+        return float(distances[:, 0].mean())
+
+    def topographic_error(self, X: ArrayLike) -> float:
+        """Return the share of rows whose two nearest nodes are not neighbors.
+
+        Nearness is Euclidean. Neighbors are the 8 surrounding rectangular cells or
+        the 6 hexagonal ones, across joined edges too.
+        """
+        _, nodes = two_nearest(self._check_rows(X), self.means_)
+        best, second = nodes[:, 0], nodes[:, -1]
+        apart = ~self._lattice().adjacency[best, second] & (best != second)
+        return float(apart.mean())

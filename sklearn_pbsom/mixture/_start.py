@@ -1,0 +1,106 @@
+"""Where a fit starts: centers placed on a sample of the rows, and their spread."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ._form import Form
+from ._gaussians import Gaussians
+from ._kmeans import kmeans, kmeans_plusplus, nearest_centers
+from ._products import Array
+from ._rows import Rows
+from ._update import Safeguards, factorized
+
+# (points of shape (n_features, n_points), their weights, n_centers, rng) -> centers
+Placement = Callable[[Array, Array, int, np.random.RandomState], Array]
+
+_SAMPLE_ROWS = 16_384
+_SAMPLE_ROWS_PER_COMPONENT = 64
+# Past this ratio of deviations, features are probably in unrelated units.
+_UNLIKE_SCALES = 30
+
+
+def _random_rows(
+    points: Array, weights: Array, n_centers: int, rng: np.random.RandomState
+) -> Array:
+    chances = weights / weights.sum()
+    return points.T[rng.choice(len(weights), n_centers, replace=False, p=chances)]
+
+
+def _random_posteriors(
+    points: Array, weights: Array, n_centers: int, rng: np.random.RandomState
+) -> Array:
+    shares = (rng.uniform(size=len(weights)) * weights for _ in range(n_centers))
+    return np.array([points @ share / share.sum() for share in shares])
+
+
+PLACEMENTS: dict[str, Placement] = {
+    "kmeans": kmeans,
+    "k-means++": kmeans_plusplus,
+    "random": _random_posteriors,
+    "random_from_data": _random_rows,
+}
+
+
+def principal_plane(layout: Array) -> Placement:
+    """Lay nodes along the principal axes, one for each column of a unit `layout`."""
+
+    def place(
+        points: Array, weights: Array, n_centers: int, rng: np.random.RandomState
+    ) -> Array:
+        covariance = np.atleast_2d(np.cov(points, aweights=weights, bias=True))
+        values, vectors = np.linalg.eigh(covariance)
+        axes = (vectors * np.sqrt(values.clip(0))).T[::-1][: layout.shape[1]]
+        # An eigenvector's sign is arbitrary; fixing it makes the map reproducible.
+        axes *= np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(1)])[:, None]
+        mean = np.average(points, axis=1, weights=weights)
+        return np.asarray(mean + layout[:, : len(axes)] @ axes)
+
+    return place
+
+
+def draw_start(
+    rows: Rows,
+    form: Form,
+    n_components: int,
+    placement: Placement | Array,
+    safeguards: Safeguards,
+    rng: np.random.RandomState,
+) -> Gaussians:
+    """Start a mixture from the cells round some centers, given or placed.
+
+    Distances are taken in the units of the data, as k-means does. Where those are
+    very unlike, standardized units get a try too, and the likelier start wins.
+    """
+    n_rows = len(rows.X)
+    size = max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COMPONENT * n_components)
+    if n_rows <= size:
+        X, weights = rows.take(np.arange(n_rows))
+    else:
+        generator = np.random.default_rng(rng.randint(2**31 - 1))
+        X, weights = rows.take(np.sort(generator.choice(n_rows, size, replace=False)))
+    shares = weights / weights.sum()
+    origin = X[0] + shares @ (X - X[0])  # Exact for a constant column.
+    centered = X - origin
+    deviations = np.sqrt(shares @ (centered * centered))
+    widest = deviations.max() or 1.0
+    deviations[deviations == 0] = widest
+
+    def start_in(unit: Array | float) -> Gaussians:
+        points = np.ascontiguousarray((centered / unit).T, dtype=X.dtype)
+        if callable(placement):
+            centers = placement(points, weights, n_components, rng)
+        else:
+            centers = (placement - origin) / unit
+        labels = nearest_centers(points, np.ascontiguousarray(centers, dtype=X.dtype))
+        centers = centers * np.asarray(unit)
+        counts = np.bincount(labels, weights, n_components) + weights.mean() / 100
+        pooled = form.scatter(centered - centers[labels], shares)
+        covariances = form.constrain(pooled.repeat(n_components, axis=0), counts)
+        covariances, _ = safeguards.apply(form, covariances)
+        return factorized(form, counts / counts.sum(), origin + centers, covariances)
+
+    if widest < _UNLIKE_SCALES * deviations.min():
+        return start_in(widest)
+    starts = start_in(widest), start_in(deviations)
+    return max(starts, key=lambda start: float(start.log_likelihood(X) @ shares))

@@ -1,0 +1,100 @@
+"""The M-step, and the safeguards that it applies."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ._diagonal import Diagonal
+from ._form import Form, Moments, Quadratics
+from ._gaussians import Gaussians
+from ._products import Array
+from ._rows import Rows
+
+_RELATIVE_REGULARIZATION = 1e-6
+_PROBE_ROWS = 256
+# A component with a smaller share of the rows than this keeps its last parameters.
+_STARVED_SHARE = 1e-14
+
+
+def _feature_scales(rows: Rows) -> tuple[Array, Array]:
+    """Return each feature's variance, and its variance at the finest visible scale.
+
+    The second comes from the typical gap between neighboring values. It equals the
+    first, except where the data are tight clusters far apart or hold wild outliers.
+    """
+    n_rows, n_features = rows.X.shape
+    indices = np.linspace(0, n_rows - 1, min(n_rows, _PROBE_ROWS)).astype(np.intp)
+    values = np.sort(np.ascontiguousarray(rows.take(indices)[0].T)).astype(np.float64)
+    gaps = np.sort(np.diff(values, prepend=values[:, :1]))
+    n_gaps = np.count_nonzero(gaps, axis=1)
+    fine = gaps[np.arange(n_features), -1 - n_gaps // 2] * (n_gaps + 1)
+
+    middle, span = values[:, len(indices) // 2], values[:, -1] - values[:, 0]
+    factors = 1 / np.where(span > 0, span, 1)
+    whole = Quadratics(np.zeros(1), middle[None], factors[None], middle)
+    variances = rows.moments(Diagonal(), whole).covariances[0]
+    local = np.where(n_gaps > 2, np.minimum(variances, fine**2), variances)
+
+    if (constant := local == 0).any():
+        # Borrow a scale from the other features, above the rounding of the value.
+        borrowed = 1.0 if constant.all() else local[~constant].mean()
+        local[constant] = np.maximum(borrowed, (1e-10 * middle[constant]) ** 2)
+    return variances, local
+
+
+@dataclass(frozen=True)
+class Safeguards:
+    """Per-feature variances that every update adds, and stays above."""
+
+    added: Array
+    floor: Array | None
+
+    @classmethod
+    def for_rows(
+        cls, rows: Rows, reg_covar: float | None, variance_floor: float
+    ) -> "Safeguards":
+        """Scale the estimator's two settings to the training rows."""
+        if reg_covar is not None and not variance_floor:
+            return cls(np.full(rows.X.shape[1], float(reg_covar)), None)
+        variances, local = _feature_scales(rows)
+        tiny = _RELATIVE_REGULARIZATION * local
+        return cls(
+            tiny if reg_covar is None else np.full_like(tiny, reg_covar),
+            np.maximum(variance_floor * variances, tiny) if variance_floor else None,
+        )
+
+    def apply(self, form: Form, covariances: Array) -> tuple[Array, int]:
+        """Return safe covariances, and the number of values raised to the floor."""
+        covariances = covariances + form.from_variances(self.added[None])
+        if self.floor is None:
+            return covariances, 0
+        return form.floor(covariances, self.floor)
+
+
+def factorized(
+    form: Form, weights: Array, means: Array, covariances: Array
+) -> Gaussians:
+    """Complete a mixture with its factors, or say why there are none."""
+    try:
+        return Gaussians(form, weights, means, covariances, form.factorize(covariances))
+    except np.linalg.LinAlgError as error:
+        raise ValueError(
+            "A component has collapsed onto identical rows, or the data are too "
+            "extreme to square in float64. Leave reg_covar at its default or raise "
+            "it, lower n_components, or rescale the data."
+        ) from error
+
+
+def maximize(
+    moments: Moments, weights: Array, previous: Gaussians, safeguards: Safeguards
+) -> tuple[Gaussians, int]:
+    """Return the likeliest safe mixture, and the number of floored values."""
+    form, counts, means = moments.form, moments.counts, moments.means
+    covariances = form.constrain(moments.covariances, counts)
+    starved = counts < _STARVED_SHARE * counts.max()
+    covariances, n_floored = safeguards.apply(form, covariances)
+    if starved.any():  # Frozen, not removed: a map needs all of its nodes.
+        means = np.where(starved[:, None], previous.means, means)
+        if len(covariances) > 1:
+            covariances[starved] = previous.covariances[starved]
+    return factorized(form, weights, means, covariances), n_floored
