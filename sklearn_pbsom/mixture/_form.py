@@ -24,6 +24,14 @@ class Quadratics(NamedTuple):
     factors: Array  # Cholesky factors of the precisions, in the layout of the form
     center: Array  # (n_features,), any point amid the data
 
+    def times(self, beta: float) -> "Quadratics":
+        """Return the quadratics whose values are `beta` times these."""
+        if beta == 1:
+            return self
+        return self._replace(
+            offsets=beta * self.offsets, factors=beta**0.5 * self.factors
+        )
+
 
 class Form(ABC):
     """The arithmetic of one covariance type, in float64.

@@ -128,8 +128,10 @@ class Gaussians:
         offsets -= 0.5 * n_features * LOG_2_PI
         return Quadratics(offsets, self.means, self.factors, self.weights @ self.means)
 
-    def _evaluate(self, X: Array, out: Outputs, n_jobs: int | None) -> Outputs:
-        logits = self.logits()
+    def _evaluate(
+        self, X: Array, out: Outputs, n_jobs: int | None, beta: float = 1.0
+    ) -> Outputs:
+        logits = self.logits().times(beta)
 
         def fill(chunk: slice) -> None:
             self.form.evaluate(X[chunk], logits, out.part(chunk))
@@ -141,10 +143,12 @@ class Gaussians:
         """Return the log-density of each row, (n_rows,), as float64."""
         return np.asarray(self._evaluate(X, Outputs.allocate(X), n_jobs).log_totals[0])
 
-    def posteriors(self, X: Array, n_jobs: int | None = None) -> Array:
-        """Return the components' probabilities, (n_rows, n_components)."""
+    def posteriors(
+        self, X: Array, n_jobs: int | None = None, *, beta: float = 1.0
+    ) -> Array:
+        """Return (n_rows, n_components) probabilities, softened by a `beta` under 1."""
         out = Outputs.allocate(X, n_posteriors=len(self.weights))
-        return self._evaluate(X, out, n_jobs).posteriors
+        return self._evaluate(X, out, n_jobs, beta).posteriors
 
     def labels(self, X: Array, n_jobs: int | None = None) -> Array:
         """Return the most probable component of each row, (n_rows,)."""

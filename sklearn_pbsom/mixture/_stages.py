@@ -31,13 +31,8 @@ class Stage:
             # Bouziane et al. 2018, equation 7: nodes share log-densities, not weights.
             logits = mixture.form.couple(mixture.logits(False), self.neighborhood)
             return logits._replace(offsets=logits.offsets + mixture.log_weights)
-        logits = mixture.logits()
-        if self.beta == 1:
-            return logits
         # The same paper's equation 5 tempers the joint density, weight included.
-        return logits._replace(
-            offsets=self.beta * logits.offsets, factors=self.beta**0.5 * logits.factors
-        )
+        return mixture.logits().times(self.beta)
 
     def expect(self, rows: Rows, mixture: Gaussians) -> tuple[Moments, Array, float]:
         """Run the E-step; return moments, next weights and the mean objective."""
