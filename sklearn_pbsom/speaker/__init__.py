@@ -1,0 +1,8 @@
+"""Frames or audio to speaker scores, and scores to decisions."""
+
+from ._background import Background
+from ._recognizer import SpeakerRecognizer
+from ._supervectors import Supervectors
+from ._training import train_background
+
+__all__ = ["Background", "SpeakerRecognizer", "Supervectors", "train_background"]

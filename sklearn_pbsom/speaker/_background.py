@@ -1,0 +1,197 @@
+"""What is known of voices in general, and how it turns audio into statistics."""
+
+from dataclasses import dataclass, fields, is_dataclass
+from functools import cache, reduce
+from operator import add
+from pathlib import Path
+from typing import Any, Self, get_args, get_origin, get_type_hints
+
+import numpy as np
+
+from ..features import Audio, CepstralView, select_frames
+from ._calibration import Calibration, StrangerSpread
+from ._passages import FRAMING, Passage, passages
+from ._space import Array, SupervectorSpace
+
+SHIPPED = Path(__file__).with_name("background.npz")
+
+
+@dataclass(frozen=True)
+class BandViews:
+    """The features of one frequency band.
+
+    Attributes
+    ----------
+    aligning : CepstralView
+        Coarse cepstra, standardized with their deltas: which sound was said.
+    describing : CepstralView
+        Finer cepstra, less their mean: how it was said.
+    n_deltas : int
+        How many of the finer cepstra come with deltas.
+    """
+
+    aligning: CepstralView
+    describing: CepstralView
+    n_deltas: int
+
+    def frames(self, passage: Passage) -> Array:
+        """Return the active frames: aligning features, then describing ones."""
+        coarse, fine = (
+            select_frames(
+                view.cepstra(passage.power, FRAMING),
+                passage.active,
+                deltas=1,
+                normalize=normalize,
+            )
+            for view, normalize in (
+                (self.aligning, "mean_variance"),
+                (self.describing, "mean"),
+            )
+        )
+        return np.hstack((coarse, fine[:, : self.describing.n_mfcc + self.n_deltas]))
+
+
+def raw_frames(view: CepstralView, passage: Passage) -> Array:
+    """Return [cepstra, 1] of the active frames, with the microphone left in."""
+    cepstra = view.cepstra(passage.power[passage.active], FRAMING)
+    return np.hstack((cepstra, np.ones_like(cepstra[:, :1])))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Speech:
+    """Statistics of any amount of speech. They add.
+
+    Attributes
+    ----------
+    sums : tuple of ndarray of shape (n_components, n_described + 1)
+        For each band of the background; zeros where the speech lacks that band.
+    moments : ndarray of shape (n_raw + 1, n_raw + 1)
+        Sum of the outer products of `raw_frames`.
+    """
+
+    sums: tuple[Array, ...]
+    moments: Array
+
+    def __add__(self, other: Self) -> Self:
+        sums = tuple(map(add, self.sums, other.sums))
+        return type(self)(sums, self.moments + other.moments)
+
+    @property
+    def n_frames(self) -> float:
+        """Number of active frames; there are 100 a second."""
+        return float(self.moments[-1, -1])
+
+    @property
+    def band(self) -> int:
+        """Index of the widest band that a third of the frames have."""
+        counts = [sums[:, -1].sum() for sums in self.sums]
+        return max(i for i, count in enumerate(counts) if 3 * count >= counts[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Background:
+    """All that `SpeakerRecognizer` knows before anybody is enrolled.
+
+    Get one from :func:`train_background`, :meth:`read` or :meth:`shipped`.
+
+    Attributes
+    ----------
+    views : tuple of BandViews
+        Features of the telephone band and, if it was trained, of the wide band.
+    spaces : tuple of SupervectorSpace
+        The supervectors of each band.
+    raw_view : CepstralView
+        Features for clips that are too short to normalize.
+    raw_moments : ndarray of shape (n_raw + 1, n_raw + 1)
+        Their mean outer product over all voices.
+    spread : StrangerSpread
+        What standardizes scores for the amount of speech.
+    calibration : Calibration
+        How strangers score after that.
+    """
+
+    views: tuple[BandViews, ...]
+    spaces: tuple[SupervectorSpace, ...]
+    raw_view: CepstralView
+    raw_moments: Array
+    spread: StrangerSpread
+    calibration: Calibration
+
+    def describe(self, passage: Passage, wide: bool | None = None) -> Speech:
+        """Return the statistics of a passage. Its band is measured unless given."""
+        wide = passage.is_wide() if wide is None else wide
+        sums = tuple(
+            space.aligner.sums(views.frames(passage)).astype(np.float32)
+            if wide or band == 0
+            else np.zeros(np.add(space.centers.shape, (0, 1)), np.float32)
+            for band, (views, space) in enumerate(
+                zip(self.views, self.spaces, strict=True)
+            )
+        )
+        raw = raw_frames(self.raw_view, passage)
+        return Speech(sums, raw.T @ raw)
+
+    def listen(
+        self, audio: Audio, input_rate: float | None, name: str
+    ) -> Speech | None:
+        """Return the statistics of a recording, or None if it holds no speech."""
+        parts = map(self.describe, passages(audio, input_rate, name))
+        first = next(parts, None)
+        return first and reduce(add, parts, first)
+
+    def write(self, path: str | Path) -> None:
+        """Write the background to `path`, as a NumPy archive of plain arrays."""
+        with Path(path).open("wb") as file:
+            np.savez_compressed(file, **_flatten(self, "background"))
+
+    @classmethod
+    def read(cls, path: str | Path) -> "Background":
+        """Read a background that :meth:`write` wrote."""
+        with np.load(path) as arrays:
+            if "background.raw_moments" not in arrays:
+                raise ValueError(
+                    f"{str(path)!r} is not a background. Pass a file that "
+                    "Background.write made."
+                )
+            background: Background = _assemble(cls, "background", arrays)
+        return background
+
+    @staticmethod
+    @cache
+    def shipped() -> "Background":
+        """Return the background that comes with the package."""
+        return Background.read(SHIPPED)
+
+    def __repr__(self) -> str:
+        bands = (views.describing for views in self.views)
+        edges = " and ".join(f"{v.low_freq:g}-{v.high_freq:g}" for v in bands)
+        return f"<Background for {edges} Hz>"
+
+
+def _flatten(value: Any, name: str) -> dict[str, Any]:
+    """Name each array and scalar in nested dataclasses and tuples by its path."""
+    if is_dataclass(value):
+        parts = {field.name: getattr(value, field.name) for field in fields(value)}
+    elif isinstance(value, tuple):
+        parts = {"length": len(value)} | {str(i): item for i, item in enumerate(value)}
+    else:
+        return {name: value}
+    return {
+        path: leaf
+        for key, part in parts.items()
+        for path, leaf in _flatten(part, f"{name}.{key}").items()
+    }
+
+
+def _assemble(kind: Any, name: str, arrays: Any) -> Any:
+    """Undo `_flatten`, led by the type annotations."""
+    if isinstance(kind, type) and is_dataclass(kind):
+        hints = get_type_hints(kind).items()
+        return kind(*(_assemble(hint, f"{name}.{key}", arrays) for key, hint in hints))
+    if get_origin(kind) is tuple:
+        indices = range(arrays[f"{name}.length"])
+        return tuple(
+            _assemble(get_args(kind)[0], f"{name}.{i}", arrays) for i in indices
+        )
+    leaf = arrays[name]
+    return leaf if leaf.ndim else leaf.item()

@@ -1,0 +1,414 @@
+"""From scores to names, probabilities and verdicts, for both classifiers."""
+
+from abc import ABCMeta, abstractmethod
+from collections.abc import Generator
+from numbers import Integral, Real
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from ._calibration import MIN_STRANGER_SCORES, Calibration, fit_sharpness
+from ._space import Array
+
+# The score of a clip without speech: far below any threshold, yet valid in JSON.
+NO_SPEECH = -1000.0
+
+
+class Scores(NamedTuple):
+    """Scores (n_clips, n_classes), and the weight (n_clips,) of each clip's.
+
+    Weighted scores are log-odds up to one factor. A clip without speech weighs 0.
+    """
+
+    values: Array
+    weights: Array
+
+
+def _plain(label: Any) -> Any:
+    return label.item() if isinstance(label, np.generic) else label
+
+
+def _check_kind(label: Any, classes: Array, name: str) -> None:
+    """Refuse a label that would change the type of `classes`."""
+    label = _plain(label)
+    example = _plain(classes[0]) if len(classes) else label
+    kind: type = (
+        str
+        if isinstance(example, str)
+        else Integral
+        if isinstance(example, int)
+        else Real
+    )
+    if not isinstance(label, kind) or label != label:
+        wanted = (
+            "a string"
+            if kind is str
+            else "an integer"
+            if kind is Integral
+            else "a number"
+        )
+        raise ValueError(
+            f"{name} is {label!r}, but the speakers have labels such as {example!r}. "
+            f"Make it {wanted}."
+        )
+
+
+def _joined(classes: Array, label: Any) -> Array:
+    """Append a label, widening the dtype as far as it needs."""
+    return np.concatenate((classes, [label])) if len(classes) else np.array([label])
+
+
+class BaseSpeakerClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
+    """The decisions and the bookkeeping that both speaker classifiers share.
+
+    A subclass has the parameters `unknown_label` and `false_accept_rate`. Its `fit`
+    sets `classes_`, `calibration_` (or None) and the list named by `_models_name`,
+    which holds one model for each class.
+    """
+
+    _models_name: str
+    # The sharpness that `calibrate` starts from, and that serves until then.
+    _usual_sharpness = 1.0
+
+    @abstractmethod
+    def fit(self, X: Any, y: ArrayLike) -> Self:
+        """Enroll the speakers `y`, in place of any earlier ones."""
+
+    @abstractmethod
+    def _clips(self, X: Any) -> list[Any]:
+        """Return the clips of `X` as a list."""
+
+    @abstractmethod
+    def _score(self, X: Any, *, lenient: bool) -> Scores:
+        """Score clips. One without speech raises an error, unless `lenient`."""
+
+    @abstractmethod
+    def _learn(self, clips: list[Any], speaker: Any, earlier: Any | None) -> Any:
+        """Return a speaker's new model, leaving their `earlier` one as it is."""
+
+    @abstractmethod
+    def _standing(self, scores: Array) -> Array:
+        """Turn scores into what is held against the threshold, in the same order."""
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "classes_")
+
+    # Labels
+
+    def _check_labels(self, y: ArrayLike, n_clips: int) -> Array:
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is "
+                "None. Name the speaker of each clip."
+            )
+        labels: Array = column_or_1d(y, warn=True)
+        if len(labels) != n_clips:
+            raise ValueError(
+                f"Found inconsistent numbers of samples: {n_clips} clips and "
+                f"{len(labels)} labels. Give one label for each clip."
+            )
+        if labels.dtype.kind == "O" and len({isinstance(v, str) for v in labels}) > 1:
+            raise ValueError(
+                "The labels mix names with numbers or missing values. Give every "
+                "clip a label of the same type."
+            )
+        # Names may well be all different, which scikit-learn would warn about.
+        if not isinstance(labels[0], str):
+            check_classification_targets(np.tile(np.unique(labels), 3))
+        return labels
+
+    def _check_decision_parameters(self, classes: Array) -> None:
+        rate, unknown = self.false_accept_rate, self.unknown_label
+        if not (isinstance(rate, Real) and 0 < float(rate) < 1):
+            raise ValueError(
+                f"false_accept_rate has to be a share between 0 and 1, got {rate!r}."
+            )
+        if unknown is not None:
+            _check_kind(unknown, classes, "unknown_label")
+            if unknown in classes:
+                raise ValueError(
+                    f"unknown_label={unknown!r} is also the name of a speaker. "
+                    "Change one of the two."
+                )
+
+    def _find(self, speaker: Any) -> int | None:
+        """Return the column of a speaker, or None if they are not enrolled."""
+        found = np.flatnonzero(self.classes_ == speaker) if np.isscalar(speaker) else ()
+        return int(found[0]) if len(found) else None
+
+    def _column(self, speaker: Any) -> int:
+        column = self._find(speaker)
+        if column is None:
+            names = ", ".join(map(repr, self.classes_[:8].tolist())) or "nobody"
+            more = ", ..." if len(self.classes_) > 8 else ""
+            raise ValueError(
+                f"The speaker {_plain(speaker)!r} is not enrolled. Enrolled: {names}{more}."
+            )
+        return column
+
+    # Scores
+
+    def _checked_scores(self, X: Any, *, lenient: bool = False) -> Scores:
+        check_is_fitted(self)
+        if not len(self.classes_):
+            raise ValueError("Nobody is enrolled any more. Enroll a speaker first.")
+        self._check_decision_parameters(self.classes_)
+        return self._score(X, lenient=lenient or self.unknown_label is not None)
+
+    def score_speakers(self, X: Any) -> Array:
+        """Score each clip against each enrolled speaker.
+
+        Parameters
+        ----------
+        X : clips
+            In any form that `fit` takes.
+
+        Returns
+        -------
+        ndarray of shape (n_clips, n_classes)
+            Higher is more alike; the class describes the unit. Columns follow
+            `classes_`.
+        """
+        return self._checked_scores(X).values
+
+    def decision_function(self, X: Any) -> Array:
+        """Return `score_speakers`, or for two classes the second less the first.
+
+        Parameters
+        ----------
+        X : clips
+            In any form that `fit` takes.
+
+        Returns
+        -------
+        ndarray of shape (n_clips, n_classes), or (n_clips,) for two classes
+        """
+        scores = self.score_speakers(X)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return the probability of each speaker, given that one of them speaks.
+
+        All speakers are equally likely beforehand. Whether any of them speaks is
+        for `predict` and `verify` to say.
+
+        Parameters
+        ----------
+        X : clips
+            In any form that `fit` takes.
+
+        Returns
+        -------
+        ndarray of shape (n_clips, n_classes)
+            Rows sum to 1.
+        """
+        scores, weights = self._checked_scores(X)
+        known = self.calibration_
+        sharpness = self._usual_sharpness if known is None else known.sharpness
+        return np.asarray(softmax(sharpness * weights[:, None] * scores, axis=1))
+
+    # Decisions
+
+    def _threshold(self, n_speakers: int) -> float:
+        check_is_fitted(self)
+        if self.calibration_ is None:
+            raise NotFittedError(
+                f"This {type(self).__name__} cannot reject or verify yet, because it "
+                "does not know how strangers score. Call calibrate(X, y) with clips "
+                "that it was not fitted on."
+            )
+        return float(self.calibration_.threshold(self.false_accept_rate, n_speakers))
+
+    @property
+    def threshold_(self) -> float:
+        """The bar for being named; it rises with the number of speakers enrolled."""
+        check_is_fitted(self)
+        return self._threshold(max(len(self.classes_), 1))
+
+    def decide(self, scores: ArrayLike) -> Array:
+        """Turn scores into what `predict` returns, without scoring the clips again.
+
+        Parameters
+        ----------
+        scores : array-like of shape (n_clips, n_classes)
+            From `score_speakers`.
+
+        Returns
+        -------
+        ndarray of shape (n_clips,)
+            Labels.
+        """
+        check_is_fitted(self)
+        self._check_decision_parameters(self.classes_)
+        scores = np.asarray(scores, dtype=np.float64)
+        if scores.shape[1:] != self.classes_.shape:
+            raise ValueError(
+                f"Expected scores of shape (n_clips, {len(self.classes_)}), as from "
+                f"score_speakers, got {scores.shape}."
+            )
+        best = scores.argmax(axis=1)
+        if self.unknown_label is None:
+            return np.asarray(self.classes_[best])
+        threshold = self._threshold(len(self.classes_))
+        named = self._standing(scores).max(axis=1) >= threshold
+        return _joined(self.classes_, self.unknown_label)[np.where(named, best, -1)]
+
+    def predict(self, X: Any) -> Array:
+        """Name the speaker of each clip.
+
+        With `unknown_label`, a clip that is not near enough to anybody gets that
+        label, and about `false_accept_rate` of strangers' clips get a name.
+
+        Parameters
+        ----------
+        X : clips
+            In any form that `fit` takes.
+
+        Returns
+        -------
+        ndarray of shape (n_clips,)
+            Labels.
+        """
+        return self.decide(self.score_speakers(X))
+
+    def verify(self, X: Any, speaker: Any) -> Array:
+        """Tell whether each clip is of the speaker that it is claimed to be.
+
+        About `false_accept_rate` of false claims pass. A replayed or cloned voice
+        passes like the real one.
+
+        Parameters
+        ----------
+        X : clips
+            In any form that `fit` takes.
+        speaker : label, or array-like of shape (n_clips,)
+            The claim for all clips, or for each.
+
+        Returns
+        -------
+        ndarray of shape (n_clips,)
+            Booleans.
+        """
+        check_is_fitted(self)
+        columns = [self._column(claim) for claim in np.atleast_1d(speaker)]
+        scores = self._checked_scores(X, lenient=True).values
+        if np.ndim(speaker):
+            self._check_labels(speaker, len(scores))
+        threshold = self._threshold(1)
+        return self._standing(scores)[np.arange(len(scores)), columns] >= threshold
+
+    def calibrate(self, X: Any, y: ArrayLike) -> Self:
+        """Set the thresholds and the probabilities from clips like those to come.
+
+        Use clips that were not enrolled, if possible from other days. Few clips
+        give cautious thresholds.
+
+        Parameters
+        ----------
+        X : clips
+            In any form that `fit` takes.
+        y : array-like of shape (n_clips,)
+            Their speakers. Any label that is not enrolled marks a stranger.
+
+        Returns
+        -------
+        self
+        """
+        scores, weights = self._checked_scores(X)
+        labels = self._check_labels(y, len(scores))
+        _check_kind(labels[0], self.classes_, "A label in y")
+        heard = weights > 0
+        own = labels[heard, None] == self.classes_
+        scores, weights, known = scores[heard], weights[heard], own.any(axis=1)
+        strangers = self._stranger_scores(scores, own)
+        if len(strangers) < MIN_STRANGER_SCORES:
+            raise ValueError(
+                f"These clips give {len(strangers)} scores of one person against "
+                f"another, and calibrate needs {MIN_STRANGER_SCORES}. Add clips of "
+                "other speakers, enrolled or not."
+            )
+        logits = weights[known, None] * scores[known]
+        sharpness = fit_sharpness(
+            logits, own[known].argmax(axis=1), self._usual_sharpness
+        )
+        self.calibration_ = Calibration.measure(sharpness, strangers)
+        return self
+
+    def _stranger_scores(self, scores: Array, own: Array) -> Array:
+        """Return how each clip would stand if its own speaker were not enrolled."""
+        known = own.any(axis=1)
+        parts = [self._standing(scores[~known]).ravel()]
+        if known.any() and scores.shape[1] > 1:
+            others = scores[known][~own[known]].reshape(known.sum(), -1)
+            parts.append(self._standing(others).ravel())
+        return np.concatenate(parts)
+
+    # Changing who is enrolled
+
+    def _set_speakers(self, classes: Array, models: list[Any]) -> None:
+        self.classes_ = classes
+        setattr(self, self._models_name, models)
+
+    def enroll(self, X: Any, speaker: Any) -> Self:
+        """Add a speaker, or more speech of a known one. No earlier audio is needed.
+
+        If a clip is refused, nothing changes. An estimator that is not fitted yet
+        starts with this speaker.
+
+        Parameters
+        ----------
+        X : clips
+            In any form that `fit` takes.
+        speaker : label, or array-like of shape (n_clips,)
+            The speaker of all clips, or of each.
+
+        Returns
+        -------
+        self
+        """
+        X = list(X) if isinstance(X, Generator | map | filter) else X
+        clips = self._clips(X)
+        if speaker is None:
+            raise ValueError("The speaker is None. Give the name to enroll.")
+        labels = speaker if np.ndim(speaker) else [speaker] * len(clips)
+        labels = self._check_labels(labels, len(clips))
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, labels)
+
+        classes, models = self.classes_, list(getattr(self, self._models_name))
+        self._check_decision_parameters(np.unique(labels))
+        for label in np.unique(labels).tolist():
+            _check_kind(label, classes, "The speaker")
+            own = [clips[i] for i in np.flatnonzero(labels == label)]
+            at = int(np.searchsorted(classes, label)) if len(classes) else 0
+            if at < len(classes) and classes[at] == label:
+                models[at] = self._learn(own, label, models[at])
+            else:
+                models.insert(at, self._learn(own, label, None))
+                classes = np.insert(_joined(classes, label)[:-1], at, label)
+        self._set_speakers(classes, models)
+        return self
+
+    def forget(self, speaker: Any) -> Self:
+        """Remove a speaker and all that was learned from their speech alone.
+
+        Parameters
+        ----------
+        speaker : label
+            One of `classes_`.
+
+        Returns
+        -------
+        self
+        """
+        check_is_fitted(self)
+        at = self._column(speaker)
+        models = getattr(self, self._models_name)
+        self._set_speakers(np.delete(self.classes_, at), models[:at] + models[at + 1 :])
+        return self

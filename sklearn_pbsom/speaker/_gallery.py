@@ -1,0 +1,132 @@
+"""Enrolled voices, and the scores of speech against all of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from ._background import Background, Speech
+from ._space import Array, integer_dots, to_integers
+
+# Frames that the background is worth in the Gaussian of a speaker's raw spectra.
+_RAW_RELEVANCE = 50
+# Added to its variances, because narrow filters share bins of the spectrum.
+_RAW_RIDGE = 0.01
+# The weight of raw spectra falls from this to nothing at this many frames.
+_RAW_WEIGHT, _RAW_FRAMES = 1.0, 150
+
+
+def raw_log_density(moments: Array) -> Array:
+    """Return Q, such that x @ Q @ x is the log-density of x = [frame, 1].
+
+    The density is the Gaussian with these `moments`, up to a shared constant.
+    """
+    moments = moments.astype(np.float64) / moments[-1, -1]
+    moments[:-1, :-1] += _RAW_RIDGE * np.eye(len(moments) - 1)
+    quadratic = np.linalg.inv(moments)
+    quadratic[-1, -1] += np.linalg.slogdet(moments)[1]
+    return -0.5 * quadratic
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Voiceprint:
+    """All that is kept of one speaker. Its size does not depend on their audio.
+
+    Attributes
+    ----------
+    speech : Speech
+        Their statistics, to which more speech can be added.
+    vectors : tuple of ndarray of shape (n_dimensions,)
+        Their standard supervector in each band, as int8.
+    steps : tuple of float
+        The size of one integer step in each.
+    raw_ratio : ndarray of shape (n_raw + 1, n_raw + 1)
+        `raw_log_density` of the speaker, less that of the background.
+    """
+
+    speech: Speech
+    vectors: tuple[Array, ...]
+    steps: tuple[float, ...]
+    raw_ratio: Array
+
+    @classmethod
+    def of(cls, speech: Speech, background: Background) -> Self:
+        """Prepare a speaker's statistics for scoring."""
+        vectors, steps = zip(
+            *(
+                to_integers(space.standard_vector(sums))
+                for space, sums in zip(background.spaces, speech.sums, strict=True)
+            ),
+            strict=True,
+        )
+        prior = background.raw_moments
+        ratio = raw_log_density(speech.moments + _RAW_RELEVANCE * prior)
+        ratio -= raw_log_density(prior)
+        return cls(speech, vectors, steps, ratio.astype(np.float32))
+
+    @property
+    def seconds(self) -> float:
+        """How much speech was enrolled, pauses aside."""
+        return self.speech.n_frames / 100
+
+    def __repr__(self) -> str:
+        band = "wide" if self.speech.band else "telephone"
+        return f"<Voiceprint of {self.seconds:.1f} s in the {band} band>"
+
+
+class Gallery:
+    """Voiceprints packed, on first use, into a few matrices."""
+
+    def __init__(
+        self, voiceprints: Sequence[Voiceprint], background: Background
+    ) -> None:
+        self.voiceprints = voiceprints
+        self.background = background
+        self._bands = np.array([one.speech.band for one in voiceprints])
+        self._n_frames = np.array([one.speech.n_frames for one in voiceprints])
+        self._steps = np.array([one.steps for one in voiceprints]).T
+        self._vectors: dict[int, Array] = {}
+
+    @cached_property
+    def _raw_ratios(self) -> Array:
+        return np.array([one.raw_ratio.ravel() for one in self.voiceprints])
+
+    def _band_scores(self, speech: Speech, band: int) -> Array:
+        if band not in self._vectors:
+            self._vectors[band] = np.array([v.vectors[band] for v in self.voiceprints])
+        vector = self.background.spaces[band].standard_vector(speech.sums[band])
+        dots = np.empty(len(self.voiceprints), np.float32)
+        integer_dots(self._vectors[band], vector, dots)
+        return np.asarray(dots * self._steps[band])
+
+    def voice_scores(self, speech: Speech) -> Array:
+        """Compare supervectors with each speaker's, on the widest band both have."""
+        shared = np.minimum(self._bands, speech.band)
+        scores = np.empty(len(shared))
+        for band in range(shared.min(), shared.max() + 1):
+            np.copyto(scores, self._band_scores(speech, band), where=shared == band)
+        return scores / self.spread(speech)
+
+    def spread(self, speech: Speech) -> Array:
+        """Return the deviation by which the score with each speaker is divided."""
+        return self.background.spread(self._n_frames, speech.n_frames)
+
+    def raw_scores(self, speech: Speech) -> Array:
+        """Return the mean log-likelihood ratio of the raw frames for each speaker."""
+        moments = (speech.moments / speech.n_frames).astype(np.float32)
+        return np.asarray(self._raw_ratios @ moments.ravel())
+
+    def scores(self, speech: Speech) -> Array:
+        """Return the score of `speech` against each speaker, (n_speakers,).
+
+        Removing the microphone from a word or two removes most of the voice, so
+        there the raw spectra count as well. They count only for a speaker: a
+        mismatch may be no more than another microphone.
+        """
+        scores = self.voice_scores(speech)
+        if speech.n_frames < _RAW_FRAMES:
+            weight = _RAW_WEIGHT * (1 - speech.n_frames / _RAW_FRAMES)
+            scores += weight * np.maximum(self.raw_scores(speech), 0)
+        return scores
