@@ -1,0 +1,17 @@
+"""Hyperparameter search by shuffled frog leaping."""
+
+from ._dimensions import Categorical, Integer, Real, Vector
+from ._optimizer import FrogOptimizer
+from ._search_cv import SFLASearchCV
+from ._speaker import SegmentAccuracy, speaker_search_space
+
+__all__ = [
+    "Categorical",
+    "FrogOptimizer",
+    "Integer",
+    "Real",
+    "SFLASearchCV",
+    "SegmentAccuracy",
+    "Vector",
+    "speaker_search_space",
+]

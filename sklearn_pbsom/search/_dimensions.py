@@ -1,0 +1,345 @@
+"""The values of one parameter, laid out along coordinates from 0 to 1."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from numbers import Integral
+from numbers import Real as RealNumber
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+_TAIL = 1e-4  # Probability left out at each end of an unbounded distribution.
+_N_DRAWS = 1000  # Draws that stand for a distribution which offers only `rvs`.
+
+
+def as_generator(random_state: Any) -> np.random.Generator:
+    """Turn None, a seed, a `Generator` or a `RandomState` into a `Generator`."""
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31 - 1)
+    return np.random.default_rng(random_state)
+
+
+def identity_of(value: Any) -> object:
+    """Return a hashable key for a setting, in which 1, 1.0 and True all differ."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, list | tuple):
+        return type(value), tuple(map(identity_of, value))
+    if isinstance(value, Mapping):
+        return frozenset((key, identity_of(item)) for key, item in value.items())
+    if isinstance(value, np.ndarray):
+        return np.ndarray, identity_of(value.tolist())
+    return type(value), value if isinstance(value, Hashable) else id(value)
+
+
+class Dimension(ABC):
+    """A map between `width` coordinates in [0, 1] and the values of a parameter."""
+
+    ordered = True  # Whether nearby coordinates mean similar values.
+
+    @property
+    def width(self) -> int:
+        """Number of coordinates."""
+        return 1
+
+    @abstractmethod
+    def decode(self, position: Floats) -> Any:
+        """Return the value at `position`, of shape (width,)."""
+
+    @abstractmethod
+    def encode(self, value: Any) -> Floats:
+        """Return the position of `value`, or raise ValueError if it has none."""
+
+    def features(self, positions: Floats) -> Floats:
+        """Describe (n, width) positions by rows that are equal for equal values."""
+        return positions
+
+    def levels(self) -> Floats | None:
+        """Return one coordinate for each value, or None if there is a continuum."""
+        return None
+
+    def rvs(self, *, random_state: Any = None) -> Any:
+        """Draw one value, so that `RandomizedSearchCV` takes the same space."""
+        return self.decode(as_generator(random_state).random(self.width))
+
+
+@dataclass(frozen=True)
+class _Interval(Dimension):
+    """Numbers between two bounds, on a linear or logarithmic scale."""
+
+    low: float
+    high: float
+    _: KW_ONLY
+    log: bool = False
+
+    _margin = 0.0  # How far the coordinate reaches past each bound.
+
+    def __post_init__(self) -> None:
+        bounds = self.low, self.high
+        if not all(isinstance(b, RealNumber) and math.isfinite(b) for b in bounds):
+            raise ValueError(f"{self!r} needs two finite numbers as bounds.")
+        if self.low - self._margin >= self.high + self._margin:
+            raise ValueError(
+                f"{self!r} needs low below high. For a fixed value, use a list of one."
+            )
+        if self.log and self.low <= 0:
+            raise ValueError(f"{self!r} needs a positive low, or log=False.")
+
+    def _ends(self) -> Floats:
+        ends = np.array([self.low - self._margin, self.high + self._margin])
+        return np.log(ends) if self.log else ends
+
+    def _to_values(self, positions: Floats) -> Floats:
+        start, end = self._ends()
+        values: Floats = start + positions * (end - start)
+        return np.clip(np.exp(values) if self.log else values, self.low, self.high)
+
+    def _to_positions(self, values: Floats) -> Floats:
+        start, end = self._ends()
+        offsets: Floats = (np.log(values) if self.log else values) - start
+        return np.clip(offsets / float(end - start), 0.0, 1.0)
+
+    def encode(self, value: Any) -> Floats:
+        values = np.atleast_1d(value)
+        if (
+            values.dtype.kind not in "iuf"
+            or values.shape != (self.width,)
+            or not np.all((self.low <= values) & (values <= self.high))
+        ):
+            raise ValueError(f"{value!r} is not in {self!r}")
+        return self._to_positions(values.astype(np.float64))
+
+
+class Real(_Interval):
+    """A real parameter.
+
+    Parameters
+    ----------
+    low, high : float
+        Inclusive bounds.
+    log : bool, default=False
+        Search on a logarithmic scale, as suits a range of several decades.
+
+    Examples
+    --------
+    >>> 0.01 <= Real(1e-2, 1e3, log=True).rvs(random_state=0) <= 1000
+    True
+    """
+
+    def decode(self, position: Floats) -> float:
+        """Return the number at `position`, of shape (1,)."""
+        return float(self._to_values(position)[0])
+
+
+class Integer(_Interval):
+    """An integer parameter.
+
+    Parameters
+    ----------
+    low, high : int
+        Inclusive bounds.
+    log : bool, default=False
+        Search on a logarithmic scale, so that small values are told apart finely.
+
+    Examples
+    --------
+    >>> Integer(1, 3).rvs(random_state=0)
+    2
+    """
+
+    _margin = 0.5  # The bounds get as wide a slot as the values between them.
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.low % 1 or self.high % 1:
+            raise ValueError(f"{self!r} needs whole numbers as bounds. Or use Real.")
+
+    def decode(self, position: Floats) -> int:
+        """Return the integer at `position`, of shape (1,)."""
+        return int(np.rint(self._to_values(position)[0]))
+
+    def encode(self, value: Any) -> Floats:
+        """Return the position of `value`, or raise ValueError if it has none."""
+        if not isinstance(value, Integral):
+            raise ValueError(f"{value!r} is not in {self!r}")
+        return super().encode(value)
+
+    def features(self, positions: Floats) -> Floats:
+        """Move (n, 1) positions onto the integers that they stand for."""
+        return self._to_positions(np.rint(self._to_values(positions)))
+
+    def levels(self) -> Floats:
+        """Return the coordinate of each integer."""
+        return self._to_positions(np.arange(self.low, self.high + 1, dtype=np.float64))
+
+
+@dataclass(frozen=True)
+class Vector(_Interval):
+    """A parameter that is a tuple of real numbers, such as one weight a feature.
+
+    Parameters
+    ----------
+    low, high : float
+        Inclusive bounds of every entry.
+    size : int
+        Number of entries.
+    log : bool, default=False
+        Search on a logarithmic scale.
+    top : str, default=None
+        Name of an integer parameter of the same space, if the estimator uses only
+        that many of the highest entries. The search then learns from which entries
+        were selected.
+
+    Examples
+    --------
+    >>> len(Vector(0, 1, size=13).rvs(random_state=0))
+    13
+    """
+
+    size: int
+    _: KW_ONLY
+    top: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.size, Integral) or self.size < 1:
+            raise ValueError(f"{self!r} needs a positive integer as size.")
+
+    @property
+    def width(self) -> int:
+        """Number of coordinates: one an entry."""
+        return self.size
+
+    def decode(self, position: Floats) -> tuple[float, ...]:
+        """Return the entries at `position`, of shape (size,)."""
+        return tuple(self._to_values(position).tolist())
+
+
+class Categorical(Dimension):
+    """A parameter with listed values; a plain list in a space means the same.
+
+    Numbers are searched as a scale, in rising order. Other values have no order.
+
+    Parameters
+    ----------
+    choices : sequence
+        The values, of any type. Repeats count once.
+
+    Examples
+    --------
+    >>> Categorical(["rbf", "poly"]).rvs(random_state=0)
+    'poly'
+    """
+
+    def __init__(self, choices: Iterable[Any]) -> None:
+        # A set is refused because its order, and so the search, varies between runs.
+        if isinstance(choices, str | bytes | set | frozenset | Mapping):
+            raise TypeError(f"Choices have to be a list, got {choices!r}.")
+        self.choices = list({identity_of(c): c for c in choices}.values())
+        if not self.choices:
+            raise ValueError("The list of choices is empty. Give at least one value.")
+        self.ordered = all(
+            isinstance(choice, RealNumber) and not isinstance(choice, bool)
+            for choice in self.choices
+        )
+        if self.ordered:
+            self.choices.sort()
+
+    def __repr__(self) -> str:
+        return f"Categorical({self.choices!r})"
+
+    def indices(self, coordinates: Floats) -> NDArray[np.intp]:
+        """Return the place in `choices` of each coordinate."""
+        n_choices = len(self.choices)
+        return np.minimum((coordinates * n_choices).astype(np.intp), n_choices - 1)
+
+    def decode(self, position: Floats) -> Any:
+        """Return the choice at `position`, of shape (1,)."""
+        return self.choices[self.indices(position)[0]]
+
+    def encode(self, value: Any) -> Floats:
+        """Return the position of `value`, or raise ValueError if it has none."""
+        # Cloning a search copies the estimators among its choices: `repr` finds them.
+        for describe in identity_of, repr:
+            known = [describe(choice) for choice in self.choices]
+            if describe(value) in known:
+                return self.levels()[[known.index(describe(value))]]
+        if self.ordered and isinstance(value, RealNumber) and value in self.choices:
+            return self.levels()[[self.choices.index(value)]]
+        raise ValueError(f"{value!r} is not in {self!r}")
+
+    def features(self, positions: Floats) -> Floats:
+        """Describe (n, 1) positions by their rank, or by one column a choice."""
+        indices = self.indices(positions)
+        if self.ordered or len(self.choices) <= 2:
+            return self.levels()[indices]
+        return np.where(indices == np.arange(len(self.choices)), 0.5, 0.0)
+
+    def levels(self) -> Floats:
+        """Return the coordinate of each choice."""
+        return (np.arange(len(self.choices)) + 0.5) / len(self.choices)
+
+
+class _Quantiles(Dimension):
+    """A SciPy distribution, whose coordinate is the cumulative probability."""
+
+    def __init__(self, distribution: Any) -> None:
+        self._distribution = distribution
+        self._discrete = hasattr(distribution, "pmf")
+        self._support = distribution.support()
+        if np.ndim(self._support) != 1 or np.isnan(self._support).any():
+            raise ValueError("The distribution has invalid arguments.")
+        # The quantile at 0 can lie outside the support, as in `randint`, or on a
+        # bound that estimators refuse, as in `uniform(0, 1)`.
+        low, high = np.where(np.isfinite(self._support), 1e-12, _TAIL)
+        self._limits = np.array([low, 1 - high])
+
+    def _to_values(self, positions: Floats) -> Floats:
+        return np.asarray(self._distribution.ppf(np.clip(positions, *self._limits)))
+
+    def _to_positions(self, values: Floats) -> Floats:
+        step = self._distribution.pmf(values) if self._discrete else 0.0
+        return np.asarray(self._distribution.cdf(values) - step / 2)
+
+    def decode(self, position: Floats) -> float:
+        value = float(self._to_values(position)[0])
+        return int(value) if self._discrete and value.is_integer() else value
+
+    def encode(self, value: Any) -> Floats:
+        density = self._distribution.pmf if self._discrete else self._distribution.pdf
+        if not isinstance(value, RealNumber) or not density(value) > 0:
+            raise ValueError(f"{value!r} is not a value of its distribution")
+        return self._to_positions(np.array([value], dtype=np.float64))
+
+    def features(self, positions: Floats) -> Floats:
+        if self._discrete:
+            return self._to_positions(self._to_values(positions))
+        return positions
+
+    def levels(self) -> Floats | None:
+        if not self._discrete:
+            return None
+        low, high = self._to_values(self._limits)
+        return self._to_positions(np.arange(low, high + 1))
+
+
+def as_dimension(values: Any, rng: np.random.Generator) -> Dimension:
+    """Read anything that `RandomizedSearchCV` takes as the values of a parameter."""
+    if isinstance(values, Dimension):
+        return values
+    if hasattr(values, "ppf"):
+        return _Quantiles(values)
+    if hasattr(values, "rvs"):
+        state = np.random.RandomState(rng.integers(2**31))
+        return Categorical(values.rvs(random_state=state) for _ in range(_N_DRAWS))
+    if isinstance(values, Iterable) and not isinstance(values, str):
+        return Categorical(values)
+    raise TypeError(
+        "Expected Real, Integer, Categorical, Vector, a list or a SciPy distribution, "
+        f"got {values!r}. Put a single value in a list."
+    )

@@ -1,0 +1,122 @@
+"""The search of Peng and Huang, and a score for it that has errors to lower."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.metrics import accuracy_score
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_scalar
+
+from ._dimensions import Dimension, Integer, Real, Vector
+
+
+def speaker_search_space(
+    estimator: Any, n_features: int, *, max_components: int = 128
+) -> dict[str, Dimension]:
+    """Return the frog of Peng and Huang, (m, M, epsilon, iteration cap, c), as a space.
+
+    Parameters
+    ----------
+    estimator : SpeakerIdentifier or Pipeline
+        The identifier, or a pipeline that ends in one. It decides the names.
+    n_features : int
+        Width of the frames that reach the identifier: 19 after ``MFCC()``.
+    max_components : int, default=128
+        Most components a speaker. Lower it for little speech or little time.
+
+    Returns
+    -------
+    dict
+        `n_selected_features`, `feature_weights`, and the mixture's `n_components`,
+        `tol` and `max_iter`.
+
+    Examples
+    --------
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn_pbsom import MFCC, SpeakerIdentifier
+    >>> space = speaker_search_space(make_pipeline(MFCC(), SpeakerIdentifier()), 19)
+    >>> space["speakeridentifier__n_selected_features"]
+    Integer(low=1, high=19, log=False)
+    """
+    check_scalar(n_features, "n_features", Integral, min_val=1)
+    check_scalar(max_components, "max_components", Integral, min_val=1)
+    prefix = ""
+    while isinstance(estimator, Pipeline):
+        name, estimator = estimator.steps[-1]
+        prefix += f"{name}__"
+    space: dict[str, Dimension] = {
+        "n_selected_features": Integer(1, n_features),
+        "mixture__n_components": Integer(1, max_components, log=True),
+        "mixture__tol": Real(1e-4, 1e-1, log=True),
+        "mixture__max_iter": Integer(2, 100, log=True),
+        "feature_weights": Vector(0, 1, n_features, top=f"{prefix}n_selected_features"),
+    }
+    try:
+        clone(estimator).set_params(**dict.fromkeys(space, 1))
+    except (AttributeError, TypeError, ValueError) as error:
+        raise TypeError(
+            "speaker_search_space needs a SpeakerIdentifier whose mixture has "
+            "n_components, tol and max_iter, or a pipeline that ends in one; got "
+            f"{estimator!r}. For other estimators, write the space as a dict."
+        ) from error
+    return {prefix + name: dimension for name, dimension in space.items()}
+
+
+@dataclass(frozen=True)
+class SegmentAccuracy:
+    """A scorer that identifies short segments of the held-out clips.
+
+    Whole clips from the recording that a model was trained on are nearly always
+    named rightly, which leaves a search nothing to improve. Short segments are
+    harder, and there are more of them. They are cut after the split, so no clip
+    reaches both sides of a fold, and training still sees whole clips.
+
+    Parameters
+    ----------
+    n_frames : int, default=50
+        Frames in a segment: half a second of speech from ``MFCC()``. A clip is cut
+        into equal parts of at least this length; a shorter one stays whole.
+
+    Examples
+    --------
+    >>> from sklearn.model_selection import cross_val_score
+    >>> from sklearn_pbsom import EMMixture, SpeakerIdentifier
+    >>> speakers = np.array([0, 0, 1, 1])
+    >>> rng = np.random.default_rng(0)
+    >>> clips = [rng.normal(0.3 * speaker, size=(400, 4)) for speaker in speakers]
+    >>> model = SpeakerIdentifier(EMMixture(1))
+    >>> for scoring in "accuracy", SegmentAccuracy(10):
+    ...     scores = cross_val_score(model, clips, speakers, cv=2, scoring=scoring)
+    ...     print(round(scores.mean(), 1))
+    1.0
+    0.8
+    """
+
+    n_frames: int = 50
+
+    def __post_init__(self) -> None:
+        check_scalar(self.n_frames, "n_frames", Integral, min_val=1)
+
+    def __call__(self, estimator: Any, X: Any, y: Any) -> float:
+        """Return the share of segments that a fitted identifier or pipeline names."""
+        while isinstance(estimator, Pipeline):
+            if len(estimator) > 1:
+                X = estimator[:-1].transform(X)
+            estimator = estimator[-1]
+        if not all(isinstance(frames, np.ndarray) and frames.ndim == 2 for frames in X):
+            raise TypeError(
+                "SegmentAccuracy cuts arrays of shape (n_frames, n_features), which "
+                f"{type(estimator).__name__} does not get. Use it with a "
+                "SpeakerIdentifier, or score with 'accuracy' on short clips."
+            )
+        counts = [max(len(frames) // self.n_frames, 1) for frames in X]
+        segments = [
+            segment
+            for frames, count in zip(X, counts, strict=True)
+            for segment in np.array_split(frames, count)
+        ]
+        truth = np.repeat(np.asarray(y), counts)
+        return float(accuracy_score(truth, estimator.predict(segments)))
