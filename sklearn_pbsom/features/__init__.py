@@ -13,6 +13,7 @@ from ._inputs import (
     check_audio_list,
     describe_audio,
 )
+from ._jobs import useful_jobs
 from ._mfcc import MFCC
 from ._spectra import Framing, Spectra, power_spectra
 from ._utterances import check_utterances, is_frame_table
@@ -39,4 +40,5 @@ __all__ = [
     "read_audio",
     "select_frames",
     "stream_audio",
+    "useful_jobs",
 ]

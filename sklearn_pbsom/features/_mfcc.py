@@ -20,6 +20,7 @@ from ._inputs import (
     check_audio_list,
     describe_audio,
 )
+from ._jobs import useful_jobs
 from ._spectra import Framing
 
 
@@ -163,10 +164,11 @@ class MFCC(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
         AudioError
             If a recording is empty, silent, undecodable or not finite.
         """
+        recordings = check_audio_list(X)
         return parallel_map(
             partial(self._frames, *self._settings()),
-            list(enumerate(check_audio_list(X))),
-            n_jobs=self.n_jobs,
+            list(enumerate(recordings)),
+            n_jobs=useful_jobs(recordings, self.n_jobs),
             progress="Reading audio" if self.verbose else None,
         )
 

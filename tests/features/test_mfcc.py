@@ -1,6 +1,7 @@
 import pickle
 import tracemalloc
 
+import joblib
 import numpy as np
 import pytest
 import python_speech_features as psf
@@ -18,6 +19,7 @@ from sklearn_pbsom.features import (
     Waveform,
     analyze,
     power_spectra,
+    useful_jobs,
 )
 
 
@@ -179,6 +181,14 @@ def test_files_arrays_and_threads_agree(speech, encode):
     for frames in MFCC(input_rate=16000, n_jobs=2).transform(X):
         assert_array_equal(frames, frames_of(speech))
     assert len(MFCC().transform(str(X[0]))) == 1
+
+
+def test_only_threads_are_withheld_from_very_short_clips(speech, encode):
+    short = [encode(speech[:4000]), (speech[:4000], 16000), speech[:4000]]
+    assert useful_jobs(short, 2) == 1
+    assert useful_jobs([*short, (speech, 16000)], 2) == 2
+    with joblib.parallel_config("loky"):
+        assert useful_jobs(short, 2) == 2
 
 
 @pytest.mark.parametrize("level", [0, 0.25])
