@@ -1,8 +1,15 @@
 """Frames or audio to speaker scores, and scores to decisions."""
 
 from ._background import Background
+from ._identifier import SpeakerIdentifier
 from ._recognizer import SpeakerRecognizer
 from ._supervectors import Supervectors
 from ._training import train_background
 
-__all__ = ["Background", "SpeakerRecognizer", "Supervectors", "train_background"]
+__all__ = [
+    "Background",
+    "SpeakerIdentifier",
+    "SpeakerRecognizer",
+    "Supervectors",
+    "train_background",
+]

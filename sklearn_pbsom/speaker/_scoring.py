@@ -1,0 +1,81 @@
+"""Log-likelihoods of frames under every speaker's mixture."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._runtime import parallel_map
+from ..mixture import BaseDensity, Gaussians, MixtureStack
+from ._space import Array
+
+# A task holds the scores of this many frames under this many speakers, at most.
+_BATCH_FRAMES = 5120
+_STACK_SPEAKERS = 128
+
+
+def is_stackable(mixture: Any) -> bool:
+    """Tell whether a fitted density is one of our diagonal or spherical mixtures."""
+    ours = isinstance(mixture, BaseDensity)
+    return ours and mixture.covariance_type in ("diag", "spherical")
+
+
+class FrameScorer:
+    """Score frames under many densities; ours go through shared products."""
+
+    def __init__(self, mixtures: Sequence[Any], feature_weights: Array | None) -> None:
+        self._n_speakers = len(mixtures)
+        self._groups: list[tuple[list[int], Callable[[Array], Array]]] = []
+        alike = defaultdict(list)
+        for column, mixture in enumerate(mixtures):
+            if is_stackable(mixture):
+                alike[mixture.covariances_.shape].append(column)
+            else:
+                self._groups.append(([column], mixture.score_samples))
+        for columns in alike.values():
+            for first in range(0, len(columns), _STACK_SPEAKERS):
+                group = columns[first : first + _STACK_SPEAKERS]
+                members = [Gaussians.of(mixtures[column]) for column in group]
+                stack = MixtureStack(members, feature_weights)
+                self._groups.append((group, stack.log_likelihoods))
+
+    def _score_batch(self, batch: tuple[Array, Array], *, add_up: bool) -> Array:
+        """Score each frame of a batch, or each run of frames of one utterance."""
+        frames, owners = batch
+        starts = np.flatnonzero(np.diff(owners, prepend=-1))
+        result = np.empty((len(starts if add_up else frames), self._n_speakers))
+        for columns, log_likelihoods in self._groups:
+            scores = np.atleast_2d(log_likelihoods(frames))
+            if add_up:
+                scores = np.add.reduceat(scores, starts, axis=1, dtype=np.float64)
+            result[:, columns] = scores.T
+        return result
+
+    def _score(
+        self, utterances: list[Array], add_up: bool, **options: Any
+    ) -> Iterator[tuple[int, Array]]:
+        """Yield each batch's first utterance and its scores."""
+        frames = np.concatenate(utterances)
+        owners = np.repeat(np.arange(len(utterances)), [len(u) for u in utterances])
+        starts = range(0, len(frames), _BATCH_FRAMES)
+        batches = [
+            (frames[at : at + _BATCH_FRAMES], owners[at : at + _BATCH_FRAMES])
+            for at in starts
+        ]
+        score = partial(self._score_batch, add_up=add_up)
+        return zip(owners[starts], parallel_map(score, batches, **options), strict=True)
+
+    def totals(self, utterances: list[Array], **options: Any) -> Array:
+        """Return (n_utterances, n_speakers) sums; `options` go to `parallel_map`."""
+        totals = np.zeros((len(utterances), self._n_speakers))
+        for first, sums in self._score(utterances, True, **options):
+            totals[first : first + len(sums)] += sums
+        return totals
+
+    def by_frame(self, utterances: list[Array], **options: Any) -> list[Array]:
+        """Return an (n_frames, n_speakers) array for each utterance."""
+        batches = self._score(utterances, False, **options)
+        scores = np.concatenate([scores for _, scores in batches])
+        return np.split(scores, np.cumsum([len(u) for u in utterances[:-1]], dtype=int))
