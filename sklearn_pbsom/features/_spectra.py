@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.fft import rfft
 
 from .._runtime import kernel
+from ._fft import short_time_power
 from ._inputs import Float32Array, Waveform
 
-# Frames transformed at once. Twice as many took twice the time, in page faults.
-_BLOCK_FRAMES = 128
+# Frames in a block. Larger blocks lose more in page faults than they save.
+_BLOCK_FRAMES = 256
 # A mean this many standard errors from zero is a DC offset and not chance.
 _OFFSET_STANDARD_ERRORS = 4.0
 # Resampling leaves up to this share of a constant's power as ripple, which is no sound.
@@ -85,41 +85,29 @@ def _dc_offset(samples: Float32Array) -> float:
 
 
 @kernel("reassoc", "contract")
-def _cut_frames(
+def _prepare(
     samples: Float32Array,
     step: int,
-    window: Float32Array,
+    length: int,
     preemphasis: np.float32,
     offset: np.float32,
-    frames: Float32Array,
+    emphasized: Float32Array,
     energy: Float32Array,
 ) -> None:
-    """Fill `frames` and `energy`. `samples` begin one before the first frame."""
+    """Fill `emphasized` and `energy`. `samples` begin one before the first frame."""
+    current = samples[1:]
+    for i in range(len(emphasized)):
+        emphasized[i] = (current[i] - offset) - preemphasis * (samples[i] - offset)
     for t in range(len(energy)):
-        frame = frames[t]
-        earlier = samples[t * step :]
-        current = earlier[1:]
-        length = min(len(window), len(current))
-        for i in range(length):
-            emphasized = current[i] - preemphasis * earlier[i] - offset
-            frame[i] = emphasized * window[i]
-        padding = frame[length:]
-        for i in range(len(padding)):
-            padding[i] = 0
-        # Measured from the first sample, so that a constant has exactly no variance.
+        frame = current[t * step : t * step + length]
+        # Measured from one of the samples, so that a constant has exactly no variance.
+        origin = frame[0] if len(frame) else np.float32(0)
         total = squares = np.float32(0)
-        for i in range(length):
-            deviation = current[i] - current[0]
-            total += deviation
-            squares += deviation * deviation
-        variance = (squares - total * total / max(length, 1)) / len(window)
-        energy[t] = variance if variance > _RIPPLE * earlier[0] ** 2 else 0
-
-
-@kernel("contract")
-def _squared_magnitudes(pairs: Float32Array, power: Float32Array) -> None:
-    for i in range(len(power)):
-        power[i] = pairs[2 * i] * pairs[2 * i] + pairs[2 * i + 1] * pairs[2 * i + 1]
+        for i in range(len(frame)):
+            total += frame[i] - origin
+            squares += (frame[i] - origin) ** 2
+        variance = (squares - total * total / max(len(frame), 1)) / length
+        energy[t] = variance if variance > _RIPPLE * origin**2 else 0
 
 
 @lru_cache(maxsize=16)
@@ -131,22 +119,17 @@ def _window(n_window: int, n_fft: int) -> Float32Array:
 def _transform(
     samples: Float32Array, n_frames: int, offset: float, framing: Framing
 ) -> Iterator[Spectra]:
-    step, n_fft = framing.n_step, framing.n_fft
-    frames = np.empty((min(n_frames, _BLOCK_FRAMES), n_fft), dtype=np.float32)
+    step, window = framing.n_step, _window(framing.n_window, framing.n_fft)
     for first in range(0, n_frames, _BLOCK_FRAMES):
-        energy = np.empty(min(n_frames - first, _BLOCK_FRAMES), dtype=np.float32)
-        _cut_frames(
-            samples[first * step :],
-            step,
-            _window(framing.n_window, n_fft),
-            np.float32(framing.preemphasis),
-            np.float32(offset * (1 - framing.preemphasis)),
-            frames,
-            energy,
+        count = min(n_frames - first, _BLOCK_FRAMES)
+        part = samples[first * step : (first + count - 1) * step + len(window) + 1]
+        signal, energy = (
+            np.empty(len(part) - 1, np.float32),
+            np.empty(count, np.float32),
         )
-        spectrum = rfft(frames[: len(energy)])
-        power = np.empty(spectrum.shape, dtype=np.float32)
-        _squared_magnitudes(spectrum.ravel().view(np.float32), power.ravel())
+        coefficients = np.float32(framing.preemphasis), np.float32(offset)
+        _prepare(part, step, len(window), *coefficients, signal, energy)
+        power = short_time_power(signal, window, step, count, framing.n_fft)
         yield Spectra(power, energy)
 
 
@@ -166,7 +149,7 @@ def power_spectra(blocks: Iterable[Waveform], framing: Framing) -> Iterator[Spec
     Yields
     ------
     Spectra
-        The next hundred frames or so.
+        The next few hundred frames.
     """
     window, step = framing.n_window, framing.n_step
     held = None  # samples that later frames need, and one before them

@@ -235,3 +235,16 @@ def test_scikit_learn_conventions(speech):
 def test_bad_parameters_are_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         MFCC(**options).fit()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_spectra_equal_numpy_for_any_framing(seed):
+    rng = np.random.default_rng(seed)
+    length = int(rng.integers(16, 600 << seed % 4))
+    step = length if seed < 2 else int(rng.integers(16, length + 1))
+    framing = Framing(16000, length / 16000, step / 16000, 0.0, remove_dc=False)
+    samples = rng.standard_normal(rng.integers(1, 400 * step), dtype=np.float32)
+    blocks = power_spectra([Waveform(samples, 16000)], framing)
+    frames = psf.sigproc.framesig(samples, length, step, np.hamming)
+    expected = np.abs(np.fft.rfft(frames, framing.n_fft)) ** 2 / framing.n_fft
+    assert_allclose(np.vstack([b.power for b in blocks]), expected, atol=1e-5)
