@@ -1,0 +1,15 @@
+"""Displays of maps, training, scores and searches. Drawing needs matplotlib."""
+
+from ._map import MapDisplay
+from ._search import FeatureWeightsDisplay, SearchDisplay
+from ._training import TrainingCurveDisplay
+from ._trials import DetDisplay, ScoreDisplay
+
+__all__ = [
+    "DetDisplay",
+    "FeatureWeightsDisplay",
+    "MapDisplay",
+    "ScoreDisplay",
+    "SearchDisplay",
+    "TrainingCurveDisplay",
+]
