@@ -235,9 +235,9 @@ class MapDisplay:
     def _add_titles(self, titles: Sequence[object]) -> None:
         few = len(self.axes_) <= 6
         labels = labels_of(titles, 24 if few else 16)
-        style = literal(labels) | {"fontsize": "medium" if few else "small"}
+        size, style = "medium" if few else "small", literal(labels)
         for panel, label in zip(self.axes_, labels, strict=True):
-            panel.set_title(label, pad=3, **style)
+            panel.set_title(label, pad=3, fontsize=size, **style)
 
     def _add_colorbars(self, measure: str | None) -> None:
         if measure is not None and len(self.axes_) > 1:

@@ -161,9 +161,14 @@ class SearchDisplay:
         if y == "score":
             (self.points_,) = ax.plot(effort, self.scores, ".", color=color, alpha=0.5)
         if len(failed := effort[np.isnan(self.scores)]):
-            edge = {"transform": ax.get_xaxis_transform(), "clip_on": False}
-            label = f"Failed ({len(failed)})"
-            ax.plot(failed, 0 * failed, "x", color=color, label=label, **edge)
+            style = {
+                "color": color,
+                "label": f"Failed ({len(failed)})",
+                "clip_on": False,
+            }
+            ax.plot(
+                failed, 0 * failed, "x", transform=ax.get_xaxis_transform(), **style
+            )
         if x == "candidates":
             count_on_x(ax)
         ax.set(xlabel=_X_LABELS[x], ylabel=_Y_LABELS[y])
@@ -277,7 +282,7 @@ class FeatureWeightsDisplay:
         places = np.arange(len(self.weights))
         labels = labels_of(checked_names(self.feature_names, len(places)), 20)
         ax = axes_or_new(ax, (float(np.clip(0.2 * len(places), 6.4, 14)), 4))
-        bars = {}
+        bars: dict[int, Any] = {}
         for kept, label, style in (
             (self.selected, "Selected", kwargs),
             (~self.selected, "Left out", {"color": "0.8"}),

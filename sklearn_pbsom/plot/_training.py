@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _STAGE_NAMES = {DAEMMixture: "Beta", SOEMMixture: "Sigma"}
-_MOST_STAGE_LABELS = 14
+_MOST_STAGE_LABELS = 10
 
 
 class TrainingCurveDisplay:

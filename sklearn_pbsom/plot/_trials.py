@@ -136,7 +136,7 @@ class _TrialDisplay:
             shape = scores.shape
             truth, scores = verification_trials(truth, scores, labels)
             if task == "open_set":
-                truth = truth.reshape(shape).any(axis=1)
+                truth = truth.reshape(shape).max(axis=1)
                 scores = scores.reshape(shape).max(axis=1)
                 if truth.all() or not truth.any():
                     raise ValueError(
@@ -356,7 +356,7 @@ class ScoreDisplay(_TrialDisplay):
         for kind, scores, shown in zip(_TASKS[self.task], kinds, heard, strict=True):
             n_left_out = len(scores) - len(shown)
             note = f"; {n_left_out:,} without a score" if n_left_out else ""
-            style = {
+            style: dict[str, Any] = {
                 "fill": True,
                 "alpha": 0.6,
                 "label": f"{kind} ({len(scores):,}{note})",

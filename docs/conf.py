@@ -1,0 +1,73 @@
+"""Sphinx settings. The build runs the notebooks, and fetches nothing."""
+
+from importlib import import_module
+from pkgutil import iter_modules
+
+import sklearn_pbsom
+
+project = "sklearn_pbsom"
+release = sklearn_pbsom.__version__
+extensions = [
+    "myst_nb",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
+    "sphinx.ext.napoleon",
+]
+exclude_patterns = ["_build", "_templates", "**/.ipynb_checkpoints"]
+templates_path = ["_templates"]
+
+html_theme = "furo"
+html_title = f"{project} {release}"
+html_show_copyright = False
+
+myst_enable_extensions = ["amsmath", "dollarmath"]
+myst_heading_anchors = 4
+nb_execution_mode = "force"
+nb_execution_in_temp = True
+nb_execution_raise_on_error = True
+nb_execution_show_tb = True
+nb_execution_timeout = 300
+nb_merge_streams = True
+
+default_role = "py:obj"
+add_module_names = False
+toc_object_entries_show_parents = "hide"
+autodoc_typehints = "none"
+autodoc_member_order = "alphabetical"
+napoleon_google_docstring = False
+napoleon_use_ivar = True
+napoleon_use_rtype = False
+
+# The reference has a page for each package, with the names in its `__all__`.
+autosummary_ignore_module_all = False
+_PACKAGES = [
+    import_module(module.name)
+    for module in iter_modules(sklearn_pbsom.__path__, f"{project}.")
+    if module.ispkg and module.name != f"{project}.cli"
+]
+_HOMES = {name: package.__name__ for package in _PACKAGES for name in package.__all__}
+autosummary_context = {
+    "exports": {each.__name__: each.__all__ for each in [sklearn_pbsom, *_PACKAGES]},
+}
+
+
+def _skip_member(app, what, name, obj, skip, options):
+    """Leave out the methods that scikit-learn makes for routing metadata."""
+    return True if name.startswith("set_") and name.endswith("_request") else None
+
+
+def _link(app, env, node, text):
+    """Link a public name from any package; show scikit-learn's terms as plain text."""
+    name = node["reftarget"].removeprefix(f"{project}.")
+    if node["refdomain"] == "py" and (home := _HOMES.get(name.partition(".")[0])):
+        return env.get_domain("py").resolve_xref(
+            env, node["refdoc"], app.builder, "obj", f"{home}.{name}", node, text
+        )
+    if node["refdomain"] == "std" and node["refdoc"].startswith("generated/"):
+        return text
+    return None
+
+
+def setup(app):
+    app.connect("autodoc-skip-member", _skip_member)
+    app.connect("missing-reference", _link)
