@@ -137,20 +137,19 @@ class BaseSpeakerClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
                     "Change one of the two."
                 )
 
-    def _find(self, speaker: Any) -> int | None:
-        """Return the column of a speaker, or None if they are not enrolled."""
-        found = np.flatnonzero(self.classes_ == speaker) if np.isscalar(speaker) else ()
-        return int(found[0]) if len(found) else None
-
     def _column(self, speaker: Any) -> int:
-        column = self._find(speaker)
-        if column is None:
+        found = np.flatnonzero(self.classes_ == speaker) if np.isscalar(speaker) else []
+        if not len(found):
             names = ", ".join(map(repr, self.classes_[:8].tolist())) or "nobody"
             more = ", ..." if len(self.classes_) > 8 else ""
             raise ValueError(
-                f"The speaker {_plain(speaker)!r} is not enrolled. Enrolled: {names}{more}."
+                f"The speaker {_plain(speaker)!r} is not enrolled. "
+                f"Enrolled: {names}{more}."
             )
-        return column
+        return int(found[0])
+
+    def _columns(self, speakers: Any) -> list[int]:
+        return [self._column(speaker) for speaker in np.atleast_1d(speakers)]
 
     # Scores
 
@@ -231,18 +230,20 @@ class BaseSpeakerClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         check_is_fitted(self)
         return self._threshold(max(len(self.classes_), 1))
 
-    def decide(self, scores: ArrayLike) -> Array:
-        """Turn scores into what `predict` returns, without scoring the clips again.
+    def decide(self, scores: ArrayLike, speaker: Any = None) -> Array:
+        """Answer as `predict` or `verify` does, without scoring the clips again.
 
         Parameters
         ----------
         scores : array-like of shape (n_clips, n_classes)
             From `score_speakers`.
+        speaker : label, or array-like of shape (n_clips,), default=None
+            The claim to verify, for all clips or for each.
 
         Returns
         -------
         ndarray of shape (n_clips,)
-            Labels.
+            Labels, or booleans if `speaker` is given.
         """
         check_is_fitted(self)
         self._check_decision_parameters(self.classes_)
@@ -252,11 +253,15 @@ class BaseSpeakerClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
                 f"Expected scores of shape (n_clips, {len(self.classes_)}), as from "
                 f"score_speakers, got {scores.shape}."
             )
+        if speaker is not None:
+            if np.ndim(speaker):
+                self._check_labels(speaker, len(scores))
+            claims = np.arange(len(scores)), self._columns(speaker)
+            return self._standing(scores)[claims] >= self._threshold(1)
         best = scores.argmax(axis=1)
         if self.unknown_label is None:
             return np.asarray(self.classes_[best])
-        threshold = self._threshold(len(self.classes_))
-        named = self._standing(scores).max(axis=1) >= threshold
+        named = self._standing(scores).max(axis=1) >= self.threshold_
         return _joined(self.classes_, self.unknown_label)[np.where(named, best, -1)]
 
     def predict(self, X: Any) -> Array:
@@ -296,12 +301,8 @@ class BaseSpeakerClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
             Booleans.
         """
         check_is_fitted(self)
-        columns = [self._column(claim) for claim in np.atleast_1d(speaker)]
-        scores = self._checked_scores(X, lenient=True).values
-        if np.ndim(speaker):
-            self._check_labels(speaker, len(scores))
-        threshold = self._threshold(1)
-        return self._standing(scores)[np.arange(len(scores)), columns] >= threshold
+        self._columns(speaker)  # A mistyped name is refused before any work.
+        return self.decide(self._checked_scores(X, lenient=True).values, speaker)
 
     def calibrate(self, X: Any, y: ArrayLike) -> Self:
         """Set the thresholds and the probabilities from clips like those to come.

@@ -14,8 +14,11 @@ from ._space import Array, integer_dots, to_integers
 _RAW_RELEVANCE = 50
 # Added to its variances, because narrow filters share bins of the spectrum.
 _RAW_RIDGE = 0.01
-# The weight of raw spectra falls from this to nothing at this many frames.
-_RAW_WEIGHT, _RAW_FRAMES = 1.0, 150
+# Raw spectra make half of the score up to the first number of frames. Their share
+# then falls with the square of the length, and is dropped at the second.
+_WORD_FRAMES, _SENTENCE_FRAMES = 50, 400
+# Their log-likelihood ratio is held above this, and then put on the scale of scores.
+_RAW_FLOOR, _RAW_OFFSET, _RAW_SCALE = -10.0, 1.0, 0.8
 
 
 def raw_log_density(moments: Array) -> Array:
@@ -122,11 +125,12 @@ class Gallery:
         """Return the score of `speech` against each speaker, (n_speakers,).
 
         Removing the microphone from a word or two removes most of the voice, so
-        there the raw spectra count as well. They count only for a speaker: a
-        mismatch may be no more than another microphone.
+        there the raw spectra count as well. They count only so far against a
+        speaker: a mismatch may be no more than another microphone.
         """
         scores = self.voice_scores(speech)
-        if speech.n_frames < _RAW_FRAMES:
-            weight = _RAW_WEIGHT * (1 - speech.n_frames / _RAW_FRAMES)
-            scores += weight * np.maximum(self.raw_scores(speech), 0)
-        return scores
+        if speech.n_frames >= _SENTENCE_FRAMES:
+            return scores
+        share = 0.5 * min(1, _WORD_FRAMES / speech.n_frames) ** 2
+        raw = np.maximum(self.raw_scores(speech), _RAW_FLOOR) - _RAW_OFFSET
+        return (1 - share) * scores + share * _RAW_SCALE * raw
