@@ -23,32 +23,34 @@ class BandViews:
     Attributes
     ----------
     aligning : CepstralView
-        Coarse cepstra, standardized with their deltas: which sound was said.
+        Coarse cepstra, standardized: which sound was said.
     describing : CepstralView
         Finer cepstra, less their mean: how it was said.
-    n_deltas : int
-        How many of the finer cepstra come with deltas.
+    aligning_widths, describing_widths : tuple of int
+        How many of the cepstra are used, of their deltas, and of the deltas' deltas.
     """
 
     aligning: CepstralView
     describing: CepstralView
-    n_deltas: int
+    aligning_widths: tuple[int, ...]
+    describing_widths: tuple[int, ...]
 
     def frames(self, passage: Passage) -> Array:
         """Return the active frames: aligning features, then describing ones."""
-        coarse, fine = (
-            select_frames(
+        columns = []
+        for view, widths, normalize in (
+            (self.aligning, self.aligning_widths, "mean_variance"),
+            (self.describing, self.describing_widths, "mean"),
+        ):
+            frames = select_frames(
                 view.cepstra(passage.power, FRAMING),
                 passage.active,
-                deltas=1,
+                deltas=len(widths) - 1,
                 normalize=normalize,
             )
-            for view, normalize in (
-                (self.aligning, "mean_variance"),
-                (self.describing, "mean"),
-            )
-        )
-        return np.hstack((coarse, fine[:, : self.describing.n_mfcc + self.n_deltas]))
+            for order, width in enumerate(widths):
+                columns.append(frames[:, order * view.n_mfcc :][:, :width])
+        return np.hstack(columns)
 
 
 def raw_frames(view: CepstralView, passage: Passage) -> Array:

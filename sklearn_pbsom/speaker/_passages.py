@@ -1,4 +1,4 @@
-"""A recording as a stream of passages: is each one speech, and how wide is its band?"""
+"""A recording as a stream of passages of speech, each with its bandwidth."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,8 +16,9 @@ FRAMING = Framing(sample_rate=16000, frame_length=0.025, frame_step=0.01)
 _MAX_FRAMES = 6000
 _PAUSE_FRAMES = 50
 _SILENCE_DB = 40.0
-# Power under this share of the mean is raised to it: codecs and gates leave holes.
-_POWER_FLOOR = 1e-6
+# This share of the mean power is added to every bin: codecs and gates leave holes.
+_POWER_FLOOR = 1e-4
+_NO_POWER = 1e-30
 # About this many frames, evenly spread, answer the questions of tone and aliasing.
 _PROBE_FRAMES = 50
 
@@ -51,7 +52,7 @@ class Passage:
     start : int
         Number of the first frame in the recording; there are 100 a second.
     power : ndarray of shape (n_frames, 257)
-        Spectra, scaled so that the active ones have a mean of 1.
+        Spectra, scaled so that the active ones have a mean of 1 below 3.7 kHz.
     active : ndarray of shape (n_frames,)
         False for the frames of silence.
     """
@@ -78,7 +79,7 @@ class Passage:
         return bool(_quantile(movement, 0.8) > _MIN_MOVEMENT_DB**2)
 
     def is_wide(self) -> bool:
-        """Tell whether the voice itself reaches past 6 kHz, whatever the file's rate."""
+        """Tell whether the voice reaches past 6 kHz, whatever the file's rate."""
         bands = self.power @ _band_means(2500, 3500, 4200, 5000, 6100, 6800)
         middle, _, upper, _, top = 10 * np.log10(bands[self.active].mean(axis=0))
         if top < max(middle, upper) - _MAX_DROP_DB:
@@ -119,8 +120,9 @@ def passages(audio: Audio, input_rate: float | None, name: str) -> Iterator[Pass
     start = 0
     for power, energy in _stretches(audio, input_rate, name):
         active = detect_activity(energy, silence_db=_SILENCE_DB)
-        level = (active.astype(np.float32) @ power).mean() / max(active.sum(), 1)
-        if level > np.finfo(np.float32).tiny:
+        total = active.astype(np.float32) @ power @ _band_means(0, 3700)
+        level = total.item() / max(active.sum(), 1)
+        if level > _NO_POWER:
             power *= np.float32(1 / level)
             power += np.float32(_POWER_FLOOR)
             passage = Passage(start, power, active)

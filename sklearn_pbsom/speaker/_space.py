@@ -111,6 +111,8 @@ class SupervectorSpace:
         Mean and deviation of the summed features in each component.
     relevance : float
         Frames that each center is worth.
+    exponent : float
+        The power to which the size of each shift is raised.
     origin : ndarray of shape (n_dimensions,)
         The mean supervector.
     directions : ndarray of shape (n_directions, n_dimensions)
@@ -125,13 +127,16 @@ class SupervectorSpace:
     centers: Array
     scales: Array
     relevance: float
+    exponent: float
     origin: Array
     directions: Array
     shares: Array
     crowding: Array
 
     @classmethod
-    def plain(cls, aligner: Aligner, frames: Array, relevance: float) -> Self:
+    def plain(
+        cls, aligner: Aligner, frames: Array, relevance: float, exponent: float
+    ) -> Self:
         """Measure each component on `frames`. Nothing is compensated yet."""
         summed = frames[:, aligner.n_aligning :].astype(np.float64)
         # One more frame of the overall spread keeps a starved component usable.
@@ -147,6 +152,7 @@ class SupervectorSpace:
             centers.astype(frames.dtype),
             scales.astype(frames.dtype),
             float(relevance),
+            float(exponent),
             np.zeros(centers.size, np.float32),
             np.zeros((0, centers.size), np.int8),
             none,
@@ -158,7 +164,8 @@ class SupervectorSpace:
         counts = sums[:, -1:]
         shifts = sums[:, :-1] - counts * self.centers
         shifts /= (counts + self.relevance) * self.scales
-        return _unit(shifts.astype(np.float32).ravel())
+        shifts = shifts.astype(np.float32, copy=False).ravel()
+        return _unit(np.copysign(np.abs(shifts) ** self.exponent, shifts))
 
     def _compensate(self, vector: Array) -> tuple[Array, float]:
         left = np.empty_like(self.shares)
@@ -201,8 +208,9 @@ class SupervectorSpace:
         for vector in vectors:
             vector[:] = space._compensate(vector)[0]
         voice, kept, variances = _main_directions(vectors, n_voice, seed)
-        # Half-way to whitening: what many voices share still tells them apart.
-        return space._shrunk(voice, np.sqrt(kept), variances * kept)
+        # Only part of the way: what many voices share still tells them apart.
+        kept = np.cbrt(kept)
+        return space._shrunk(voice, kept, variances * kept**2)
 
     def _shrunk(self, directions: Array, kept: Array, crowding: Array) -> Self:
         rows = [to_integers(row, _DIRECTION_LEVELS)[0] for row in directions]

@@ -47,6 +47,9 @@ class Supervectors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     beta : float, default=0.5
         Inverse temperature of the posteriors. Below 1, a frame informs several
         components, and a small change of the frame changes the vector less.
+    exponent : float, default=0.75
+        The size of each shift is raised to this power. Below 1, a few large shifts
+        cannot outweigh many small ones.
     n_aligning : int, default=0
         If positive, the background sees only this many leading features, and the
         vector describes only the others. A coarse view can then decide which sound
@@ -55,7 +58,7 @@ class Supervectors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         Shrink vectors along this many directions in which one speaker's utterances
         differ most. It needs `y`, and speakers heard through several channels.
     n_voice_directions : int, default=0
-        Then shrink them, half as much, along this many directions in which all
+        Then shrink them, more gently, along this many directions in which all
         utterances differ most, such as that from low to high voices.
     random_state : int or RandomState, default=None
         Seeds the directions, and a background that has no seed of its own.
@@ -85,6 +88,7 @@ class Supervectors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         *,
         relevance: float = 6.0,
         beta: float = 0.5,
+        exponent: float = 0.75,
         n_aligning: int = 0,
         n_channel_directions: int = 0,
         n_voice_directions: int = 0,
@@ -94,6 +98,7 @@ class Supervectors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         self.background = background
         self.relevance = relevance
         self.beta = beta
+        self.exponent = exponent
         self.n_aligning = n_aligning
         self.n_channel_directions = n_channel_directions
         self.n_voice_directions = n_voice_directions
@@ -101,7 +106,7 @@ class Supervectors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         self.n_jobs = n_jobs
 
     def _check_parameters(self) -> None:
-        for name in ("relevance", "beta"):
+        for name in ("relevance", "beta", "exponent"):
             value = getattr(self, name)
             check_scalar(value, name, Real)
             if not 0 < value < np.inf:
@@ -172,7 +177,9 @@ class Supervectors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
                 background.covariance_type,
                 int(self.n_aligning),
             )
-            space = SupervectorSpace.plain(aligner, sample, self.relevance)
+            space = SupervectorSpace.plain(
+                aligner, sample, self.relevance, self.exponent
+            )
             if self.n_channel_directions or self.n_voice_directions:
                 space = space.compensated(
                     parallel_map(aligner.sums, utterances, n_jobs=self.n_jobs),

@@ -38,8 +38,18 @@ def _view(
 
 
 VIEWS = (
-    BandViews(_view(12, 30, 700, 150, 3650), _view(23, 40, 8000, 150, 3650), 17),
-    BandViews(_view(15, 40, 700, 20, 7700), _view(31, 60, 2500, 20, 7700), 21),
+    BandViews(
+        _view(13, 30, 700, 60, 3700),
+        _view(23, 40, 8000, 60, 3700),
+        (13, 10),
+        (23, 20, 12),
+    ),
+    BandViews(
+        _view(17, 40, 700, 20, 7700),
+        _view(31, 60, 2500, 20, 7700),
+        (17, 11),
+        (31, 26, 16),
+    ),
 )
 RAW_VIEW = _view(60, 60, 700, 20, 3650)
 
@@ -102,7 +112,7 @@ def _fit(template: Supervectors, takes: list[_Take], band: int) -> Supervectors:
     # Directions past these would describe the few training voices, not voices.
     n_voices = len({take.voice for take in takes})
     model: Supervectors = clone(template).set_params(
-        n_aligning=2 * VIEWS[band].aligning.n_mfcc,
+        n_aligning=sum(VIEWS[band].aligning_widths),
         n_channel_directions=min(template.n_channel_directions, n_voices // 2),
         n_voice_directions=min(template.n_voice_directions, n_voices // 10),
     )
@@ -202,8 +212,8 @@ def train_background(
     y: ArrayLike,
     *,
     mixture: Any = None,
-    n_channel_directions: int = 160,
-    n_voice_directions: int = 30,
+    n_channel_directions: int = 100,
+    n_voice_directions: int = 24,
     max_pieces: int = 300,
     input_rate: float | None = None,
     random_state: int | np.random.RandomState | None = None,
@@ -225,7 +235,7 @@ def train_background(
     mixture : mixture, default=None
         Sorts the frames of each band into sounds. None is an `EMMixture` of 256
         components.
-    n_channel_directions, n_voice_directions : int, default=160 and 30
+    n_channel_directions, n_voice_directions : int, default=100 and 24
         As in `Supervectors`. Few speakers get fewer.
     max_pieces : int, default=300
         Recordings are cut into pieces of up to 8 s, and this many are drawn, evenly
