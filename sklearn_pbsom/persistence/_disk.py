@@ -1,0 +1,72 @@
+"""One writer at a time, and a file that is either old or new."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+
+def _beside(target: Path, suffix: str) -> Path:
+    return target.with_name(f".{target.name}.{suffix}")
+
+
+def _check_writable(path: Path, target: Path) -> None:
+    if not target.parent.is_dir():
+        raise FileNotFoundError(
+            f"Cannot write {str(path)!r}: there is no folder {str(target.parent)!r}. "
+            "Check the path, or make the folder."
+        )
+    if target.exists() and not target.is_file():
+        kind = IsADirectoryError if target.is_dir() else OSError
+        raise kind(
+            f"Cannot write a model to {str(path)!r}: it is a folder or a device. "
+            "Give the name of a file, such as 'voices.pbsom'."
+        )
+    for place in (target.parent, target):
+        if place.exists() and not os.access(place, os.W_OK):
+            raise PermissionError(
+                f"Cannot write {str(path)!r}: {str(place)!r} is read-only. Change "
+                "its permissions, or work on a copy elsewhere."
+            )
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[Path]:
+    """Wait for other writers, and yield the file that `path` is or links to."""
+    from filelock import FileLock
+
+    target = Path(os.path.realpath(path))
+    _check_writable(path, target)
+    lock = _beside(target, "lock")
+    with FileLock(lock):
+        try:
+            yield target
+        finally:
+            # A waiter that gets the deleted file notices, and makes another.
+            with suppress(OSError):
+                lock.unlink()
+
+
+@contextmanager
+def replacing(target: Path) -> Iterator[IO[bytes]]:
+    """Yield a file that takes the place of the locked `target` once it is whole."""
+    # Under one name, the draft that a killed writer left goes with the next write.
+    draft = _beside(target, "tmp")
+    draft.unlink(missing_ok=True)
+    old = target.stat() if target.exists() else None
+    mode = 0o600 if old else 0o666
+    try:
+        with open(draft, "xb", opener=lambda *args: os.open(*args, mode)) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if old:
+            for owner in ((-1, old.st_gid), (old.st_uid, -1)):
+                with suppress(PermissionError, AttributeError):  # Windows has no chown.
+                    os.chown(draft, *owner)
+            draft.chmod(stat.S_IMODE(old.st_mode))
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

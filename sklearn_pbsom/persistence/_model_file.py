@@ -1,0 +1,220 @@
+"""Save, load, and change a model under a lock."""
+
+import inspect
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator
+
+from .. import __version__
+from ._archive import (
+    Array,
+    ModelFileError,
+    foreign,
+    open_archive,
+    read_document,
+    read_stacks,
+    write_archive,
+)
+from ._codec import Decoder, Encoder, UnsupportedValueError
+from ._disk import locked, replacing
+
+FORMAT_NAME = "sklearn_pbsom model"
+FORMAT_VERSION = 1
+# Entry n changes a document and its stacks, in place, from format n to format n + 1.
+MIGRATIONS: dict[int, Callable[[dict[str, Any], list[Array]], None]] = {}
+
+
+@dataclass
+class ModelFile:
+    """All that a model file holds.
+
+    Attributes
+    ----------
+    model : estimator or None
+        What :func:`load` returns. None while :meth:`edit` makes a new file.
+    notes : dict
+        Plain data that a program keeps beside the model. :func:`save` writes none.
+    format_version : int
+        The format in which the file was found.
+    written_by : str
+        The release that wrote it.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from sklearn_pbsom import EMMixture
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = Path(folder, "density.pbsom")
+    ...     for batch in ([[0.0], [2.0]], [[4.0]]):
+    ...         with ModelFile.edit(path, create=True) as file:
+    ...             file.model = (file.model or EMMixture()).partial_fit(batch)
+    ...     float(ModelFile.read(path).model.counts_.sum().round())
+    3.0
+    """
+
+    model: Any = None
+    notes: dict[str, Any] = field(default_factory=dict)
+    format_version: int = FORMAT_VERSION
+    written_by: str = __version__
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> Self:
+        """Read the file at `path`, with the errors of :func:`load`."""
+        path = Path(path).expanduser()
+        with open_archive(path) as archive:
+            document = read_document(archive)
+            if not isinstance(document, dict) or document.get("format") != FORMAT_NAME:
+                raise foreign(path)
+            version, release = document["format_version"], document["written_by"]
+            if version > FORMAT_VERSION:
+                raise ModelFileError(
+                    f"{str(path)!r} has format version {version}, from the newer "
+                    f"sklearn_pbsom {release!s:.20}; release {__version__} reads up "
+                    f"to version {FORMAT_VERSION}. Upgrade sklearn_pbsom."
+                )
+            stacks = read_stacks(archive, document["n_stacks"])
+            for step in range(version, FORMAT_VERSION):
+                MIGRATIONS[step](document, stacks)
+            decode = Decoder(document["objects"], stacks).decode
+            model, notes = decode(document["model"]), decode(document["notes"])
+            if not (isinstance(model, BaseEstimator) and isinstance(notes, dict)):
+                raise ValueError("it holds no estimator")
+        return cls(model, notes, version, str(release))
+
+    @classmethod
+    @contextmanager
+    def edit(
+        cls, path: str | os.PathLike[str], *, create: bool = False
+    ) -> Iterator[Self]:
+        """Lock and read a file, and write it back when the block ends without error.
+
+        Other edits and saves of the file wait, in any process, so none is lost.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The model file. A file of any other kind is refused, and stays.
+        create : bool, default=False
+            Whether a missing or empty file is allowed; its `model` is then None.
+
+        Yields
+        ------
+        ModelFile
+            Change or replace its `model` and `notes`.
+        """
+        path = Path(path).expanduser()
+        with locked(path) as target:
+            new = create and not (target.exists() and target.stat().st_size)
+            content = cls() if new else cls.read(path)
+            yield content
+            _write(content, path, target)
+
+
+def _refusal(model: Any, error: UnsupportedValueError) -> TypeError:
+    value, where = error.value, ".".join([type(model).__name__, *error.trail])
+    found = f"a {type(value).__name__}, which is not one of our estimators"
+    other_way = ""
+    if inspect.isroutine(value):
+        found = f"the function {value.__name__}, and a model file holds no code"
+        if where.endswith("_schedule"):
+            other_way = ", or give the schedule as a list of its values"
+    elif hasattr(value, "__array__"):
+        found, other_way = f"a {type(value).__name__}", ", or make it a NumPy array"
+    if hasattr(model, "best_estimator_") and "estimator" not in error.trail:
+        other_way = ", or save only its best_estimator_"
+    return TypeError(
+        f"Cannot save this model: {where} {'holds' if error.trail else 'is'} {found}. "
+        f"Use joblib.dump for it{other_way}."
+    )
+
+
+def _write(content: ModelFile, path: Path, target: Path) -> None:
+    if not isinstance(content.model, BaseEstimator):
+        raise TypeError(
+            f"Expected an estimator to save, got {type(content.model).__name__}. Call "
+            "save(model, path), or use joblib.dump for other objects."
+        )
+    encoder = Encoder()
+    try:
+        model, notes = encoder.encode(content.model), encoder.encode(content.notes)
+    except UnsupportedValueError as error:
+        raise _refusal(content.model, error) from None
+    document = {
+        "format": FORMAT_NAME,
+        "format_version": FORMAT_VERSION,
+        "written_by": __version__,
+        "n_stacks": len(encoder.stacks),
+        "model": model,
+        "notes": notes,
+        "objects": encoder.objects,
+    }
+    with replacing(target) as file:
+        write_archive(file, path, document, encoder.stacks)
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a model to one file of plain arrays and JSON.
+
+    The file holds all that the model needs, and later releases open it. An earlier
+    file at `path` is replaced in one step, or left as it was.
+
+    Parameters
+    ----------
+    model : estimator
+        One of our estimators, fitted or not, or a `Pipeline` or `FrozenEstimator`
+        of them.
+    path : str or path-like
+        The file; the usual extension is ``.pbsom``.
+
+    Raises
+    ------
+    TypeError
+        If the model holds a foreign estimator or a function. Use joblib for it.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from sklearn_pbsom import EMMixture
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(EMMixture().fit([[0.0], [2.0]]), Path(folder, "density.pbsom"))
+    ...     load(Path(folder, "density.pbsom")).means_
+    array([[1.]])
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(
+            f"Expected a path to save to, got {type(path).__name__}. Call "
+            "save(model, path)."
+        )
+    path = Path(path).expanduser()
+    with locked(path) as target:
+        _write(ModelFile(model), path, target)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model that :func:`save` or the ``pbsom`` command wrote.
+
+    No code in the file is run.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The model file.
+
+    Returns
+    -------
+    estimator
+        It gives the scores that the saved one gave.
+
+    Raises
+    ------
+    FileNotFoundError
+        If there is no such file.
+    ModelFileError
+        If it is foreign, damaged, too large or newer. This is a `ValueError`.
+    """
+    return ModelFile.read(path).model
