@@ -1,5 +1,6 @@
 """Sphinx settings. The build runs the notebooks, and fetches nothing."""
 
+import re
 from importlib import import_module
 from pkgutil import iter_modules
 
@@ -56,6 +57,13 @@ def _skip_member(app, what, name, obj, skip, options):
     return True if name.startswith("set_") and name.endswith("_request") else None
 
 
+def _keep_underscores(app, what, name, obj, options, lines):
+    """Stop reST from taking the names of fitted attributes for links."""
+    for i, line in enumerate(lines):
+        if line.startswith((":ivar ", ":vartype ", ":type ", ":returns:")):
+            lines[i] = re.sub(r"(?<=[a-z])_(?![\w`])", r"\\_", line)
+
+
 def _link(app, env, node, text):
     """Link a public name from any package; show scikit-learn's terms as plain text."""
     name = node["reftarget"].removeprefix(f"{project}.")
@@ -70,4 +78,5 @@ def _link(app, env, node, text):
 
 def setup(app):
     app.connect("autodoc-skip-member", _skip_member)
+    app.connect("autodoc-process-docstring", _keep_underscores, priority=600)
     app.connect("missing-reference", _link)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 # Each kind's color map, and what its colors measure.
 _KINDS = {
-    "u_matrix": ("bone_r", "Mean distance to neighbors"),
+    "u_matrix": ("bone_r", "Distance to neighbors"),
     "planes": ("viridis", None),
     "hits": ("Blues", "Share of frames (%)"),
 }

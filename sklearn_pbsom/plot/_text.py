@@ -21,20 +21,26 @@ def _visible(character: str) -> str:
     return ascii(character)[1:-1]
 
 
+def _told_apart(labels: list[str]) -> list[str]:
+    """Give their number in the list to labels that shortening has made alike."""
+    counts = Counter(labels)
+    return [
+        f"{text} ({number})" if counts[text] > 1 and "…" in text else text
+        for number, text in enumerate(labels, 1)
+    ]
+
+
 def labels_of(names: Iterable[object], width: int = 32) -> list[str]:
     """Return one line of at most about `width` characters for each name.
 
-    Control characters are spelled out. A long name loses its middle, and gets its
-    number in the list if it then looks like another. Draw them with `literal`.
+    Control characters are spelled out. A long name loses its middle.
+    Draw the labels with the properties from `literal`.
     """
     whole = ["".join(map(_visible, str(name))) for name in names]
     half = (width - 1) // 2
-    short = [t if len(t) <= width else f"{t[:half]}…{t[-half:]}" for t in whole]
-    counts = Counter(short)
-    labels = [
-        f"{text} ({number})" if counts[text] > 1 and text != full else text
-        for number, (text, full) in enumerate(zip(short, whole, strict=True), 1)
-    ]
+    labels = _told_apart(
+        [t if len(t) <= width else f"{t[:half]}…{t[-half:]}" for t in whole]
+    )
     # Dollars would start mathematics, and legends skip what starts with "_".
     return [
         "\u200b" * text.startswith("_") + text.replace("$", r"\$") for text in labels
@@ -76,17 +82,21 @@ def literal(labels: Iterable[str]) -> dict[str, Any]:
 
 def add_legend(ax: Axes, loc: Any = "best") -> None:
     """List the labelled artists, if any; beside the axes where they are many."""
-    labels = ax.get_legend_handles_labels()[1]
+    handles, labels = ax.get_legend_handles_labels()
+    labels = _told_apart(labels)
     if not labels:
         return
     if len(labels) <= 8:
-        legend = ax.legend(loc=loc, fontsize="small")
+        legend = ax.legend(handles, labels, loc=loc, fontsize="small")
     else:
         legend = ax.legend(
+            handles,
+            labels,
             loc="upper left",
             bbox_to_anchor=(1, 1),
-            fontsize="x-small",
-            ncols=-(-len(labels) // 24),
+            fontsize="small" if len(labels) <= 20 else "xx-small",
+            labelspacing=0.1,
+            ncols=-(-len(labels) // 44),
         )
     properties = literal(labels)
     for text in legend.get_texts():

@@ -169,7 +169,7 @@ class DetDisplay(_TrialDisplay):
     Attributes
     ----------
     line_ : matplotlib Line2D
-        The curve. Its data are the rates.
+        The curve. Its data are the rates at its corners.
     ax_ : matplotlib Axes
         The axes.
     figure_ : matplotlib Figure
@@ -231,7 +231,7 @@ class DetDisplay(_TrialDisplay):
         self._set_axes(ax, low, high)
 
         style = line_style({"label": ", ".join(parts)}, kwargs)
-        (self.line_,) = ax.plot(self.false_accept, self.false_reject, **style)
+        (self.line_,) = ax.plot(*self._corners(), **style)
         if self.eer is not None:
             mark: dict[str, Any] = {"color": self.line_.get_color(), "clip_on": False}
             if low <= self.eer <= high:
@@ -239,9 +239,16 @@ class DetDisplay(_TrialDisplay):
             else:  # Off the scale, as a rate of 0 always is.
                 corner = [float(self.eer > high)]
                 ax.plot(corner, corner, "x", transform=ax.transAxes, **mark)
-        add_legend(ax, "upper right" if high < 0.9 else "lower left")
+        add_legend(ax)
         self.ax_, self.figure_ = ax, ax.figure
         return self
+
+    def _corners(self) -> tuple[Array, Array]:
+        """Drop the points inside level and upright runs, which are nearly all."""
+        x, y = self.false_accept, self.false_reject
+        kept = np.ones(len(x), dtype=bool)
+        kept[1:-1] = (x[:-2] != x[2:]) & (y[:-2] != y[2:])
+        return x[kept], y[kept]
 
     def _limits(self) -> tuple[float, float]:
         """Frame the point of equal errors, with a decade or more below it."""
