@@ -17,6 +17,7 @@ from ._density import BaseDensity
 from ._em import EMMixture
 from ._form import Moments
 from ._gaussians import Gaussians
+from ._products import Array
 from ._rows import Rows, validate_rows
 from ._update import factorized
 
@@ -63,6 +64,10 @@ class MAPMixture(BaseDensity):
     >>> MAPMixture(background, relevance=2).fit([[4.0], [4.0]]).means_
     array([[2.]])
     """
+
+    counts_: Array
+    row_means_: Array
+    row_covariances_: Array
 
     def __init__(
         self,

@@ -18,7 +18,7 @@ from ._gaussians import Gaussians, checked, form_named
 from ._products import Array
 from ._rows import Rows, validate_rows
 from ._stages import Stage, separate_merged
-from ._start import PLACEMENTS, Placement, draw_start
+from ._start import PLACEMENTS, Placement, draw_start, in_order_of
 from ._update import Safeguards, maximize
 
 Seed = int | np.random.RandomState | None
@@ -128,7 +128,7 @@ class BaseMixture(BaseDensity, metaclass=ABCMeta):
                 f"init_params must be one of {names}, got {self.init_params!r}."
             )
 
-    def _given_start(self, form: Form, n_features: int) -> dict[str, Array]:
+    def _given_start(self, form: Form, n_features: int) -> dict[str, Any]:
         """Check the user's initial parameters; key them as `Gaussians` does."""
         given, size = {}, self._size()
         if self.weights_init is not None:
@@ -204,7 +204,32 @@ class BaseMixture(BaseDensity, metaclass=ABCMeta):
                 )
             last = self.lower_bound_ if warm else -np.inf
             self._converge(run, rows, stage, safeguards, last)
+        ends_plain = stages[-1].neighborhood is None and len(stages) > 1
+        if ends_plain and run.objectives and self.means_init is None:
+            self._rescue(run, rows, stages[-1], safeguards, rng)
         return run
+
+    def _rescue(
+        self,
+        run: _Run,
+        rows: Rows,
+        stage: Stage,
+        safeguards: Safeguards,
+        rng: np.random.RandomState,
+    ) -> None:
+        """Redo the last stage from k-means, if annealing ended below even that start.
+
+        Few components on well-parted clusters can cool into a split across them all.
+        """
+        form, size = run.mixture.form, len(run.counts)
+        rival = draw_start(rows, form, size, PLACEMENTS["kmeans"], safeguards, rng)
+        rival = in_order_of(run.mixture, rival)
+        if not stage.learn_weights:
+            rival = replace(rival, weights=run.mixture.weights)
+        if stage.expect(rows, rival)[2] > run.objective + self.tol:
+            del run.objectives[-run.stage_n_iter.pop() :], run.stage_converged[-1]
+            run.mixture = rival
+            self._converge(run, rows, stage, safeguards, -np.inf)
 
     def _fit(self, X: ArrayLike, sample_weight: ArrayLike | None, warm: bool) -> None:
         self._check_parameters()

@@ -72,12 +72,12 @@ class Diagonal(Form):
     def accumulate(
         self, X: Array, row_weights: Array, logits: Quadratics, out: Outputs
     ) -> tuple[Array, Array, Array]:
+        X, row_weights, offsets, means, factors, center = map(
+            read_only, (X, row_weights, *logits)
+        )
+        limits = LIMITS[X.dtype]
         return diagonal_pass(
-            read_only(X),
-            read_only(row_weights),
-            *map(read_only, logits),
-            LIMITS[X.dtype],
-            out,
+            X, row_weights, offsets, means, factors, center, limits, out
         )
 
 

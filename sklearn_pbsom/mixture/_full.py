@@ -115,7 +115,10 @@ class Full(Form):
         own = out._replace(posteriors=out.posteriors.astype(dtype, copy=False))
         sums = full_pass(
             read_only(X.astype(dtype, copy=False)),
-            *map(read_only, (row_weights, logits.offsets, logits.means, scales)),
+            read_only(row_weights),
+            read_only(logits.offsets),
+            read_only(logits.means),
+            read_only(scales),
             whiteners.astype(dtype, copy=False),
             LIMITS[dtype],
             own,

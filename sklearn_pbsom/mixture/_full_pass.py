@@ -79,7 +79,7 @@ def full_pass(
             _deviate(block, means[k], scales[k], limits.reach, deviations)
             multiply(whiteners[k], deviations[:n_features], product, True)
             _whitened_to_logits(product[:n_features], offsets[k], logits[k])
-        softmax_block(logits, start, np.intp(0), out, peak, share)
+        softmax_block(logits, start, 0, out, peak, share)
 
         if n_summed:
             weigh_rows(share, row_weights, start)

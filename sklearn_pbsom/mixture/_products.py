@@ -6,6 +6,7 @@ numba cannot be told to do so, hence the two intrinsics. LLVM maps their vectors
 whatever the processor has; only the speed depends on the tile's size.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,9 @@ BLOCK_WIDTH = 5 * WIDTH_STEP
 _FEATURES = getattr(config, "CPU_FEATURES", None) or get_host_cpu_features()
 _VECTOR_BYTES, _TILE_COLUMNS = (64, 4) if "+avx512f" in _FEATURES else (32, 2)
 _TILE_ROWS = 4
+
+# Callers leave out an intrinsic's first argument, which numba's own types miss.
+_intrinsic: Callable[[Any], Callable[..., None]] = intrinsic
 
 
 class _Tile:
@@ -64,9 +68,9 @@ class _Tile:
         ]
 
     def item(self, array: Any, row: Any, column: Any) -> Any:
-        return cgutils.get_item_pointer(
-            self.context, self.builder, *array, [row, column]
-        )
+        kind, value = array
+        cell = [row, column]
+        return cgutils.get_item_pointer(self.context, self.builder, kind, value, cell)
 
     def items(self, array: Any, row: Any, column: Any) -> Any:
         pointer = self.item(array, row, column)
@@ -105,7 +109,7 @@ class _Tile:
         return self.builder.fpext(value, ir.DoubleType())
 
 
-@intrinsic
+@_intrinsic
 def _product_tile(
     _: Any, left: Any, right: Any, out: Any, row: Any, column: Any, depth: Any
 ) -> Any:
@@ -132,7 +136,7 @@ def _product_tile(
     return types.void(left, right, out, types.intp, types.intp, types.intp), emit
 
 
-@intrinsic
+@_intrinsic
 def _dots_tile(_: Any, left: Any, right: Any, out: Any, row: Any, column: Any) -> Any:
     """Add a whole tile of `left @ right.T` to the float64 `out`."""
 

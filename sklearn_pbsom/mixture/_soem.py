@@ -53,6 +53,10 @@ class SOEMMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMixture
         Bouziane et al. 2018 it is not, and training depends on the data's units.
     learn_weights : bool, default=False
         Whether to estimate the mixing weights, or keep them equal.
+    beta : float, default=None
+        Power on the posteriors in training. At the paper's 1, nodes overlap widely
+        and a map of few features shrinks; at 2 it spreads like Kohonen's. None is 2
+        on the way, with fixed weights, and the paper's 1 in the last stage.
     init_params : str, default="pca"
         "pca" spreads the lattice over the principal plane of the data. The starts
         of `EMMixture` are accepted too.
@@ -82,6 +86,7 @@ class SOEMMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMixture
     _paper_settings: ClassVar[dict[str, Any]] = {
         **BaseMixture._paper_settings,
         "neighborhood": "printed",
+        "beta": 1.0,
     }
 
     def __init__(
@@ -97,6 +102,7 @@ class SOEMMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMixture
         n_stages: int = 10,
         neighborhood: str = "normalized",
         learn_weights: bool = False,
+        beta: float | None = None,
         covariance_type: str = "diag",
         tol: float = 1e-3,
         reg_covar: float | None = None,
@@ -140,6 +146,7 @@ class SOEMMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMixture
         self.n_stages = n_stages
         self.neighborhood = neighborhood
         self.learn_weights = learn_weights
+        self.beta = beta
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -161,6 +168,10 @@ class SOEMMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMixture
                 "neighborhood must be 'normalized' or 'printed', got "
                 f"{self.neighborhood!r}."
             )
+        if self.beta is not None and not (
+            isinstance(self.beta, Real) and self.beta > 0
+        ):
+            raise ValueError(f"beta must be positive or None, got {self.beta!r}.")
         first = check_scalar(self.sigma_start, "sigma_start", Real, min_val=0)
         last = check_scalar(self.sigma_end, "sigma_end", Real, min_val=0)
         sigmas = schedule_values(
@@ -177,14 +188,18 @@ class SOEMMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMixture
             raise ValueError(f"No sigma may be negative, got {sigmas.tolist()}.")
         sigmas = sigmas[np.diff(sigmas, prepend=-1) != 0]
         lattice, normalize = self._lattice(), self.neighborhood == "normalized"
-        return [
+        stages = [
             Stage(
                 value=sigma,
+                beta=self.beta or 1.0,
                 neighborhood=lattice.neighborhood(sigma, normalize),
                 learn_weights=self.learn_weights,
             )
             for sigma in sigmas
         ]
+        if self.beta is None:  # Sharpened weights would starve nodes, so they wait.
+            stages[:-1] = (replace(s, beta=2, learn_weights=False) for s in stages[:-1])
+        return stages
 
     def _start(
         self, rows: Rows, safeguards: Safeguards, rng: np.random.RandomState

@@ -27,12 +27,14 @@ class Stage:
     learn_weights: bool = True
 
     def _logits(self, mixture: Gaussians) -> Quadratics:
-        if self.neighborhood is not None:
+        if self.neighborhood is None:
+            logits = mixture.logits()
+        else:
             # Bouziane et al. 2018, equation 7: nodes share log-densities, not weights.
             logits = mixture.form.couple(mixture.logits(False), self.neighborhood)
-            return logits._replace(offsets=logits.offsets + mixture.log_weights)
-        # The same paper's equation 5 tempers the joint density, weight included.
-        return mixture.logits().times(self.beta)
+            logits = logits._replace(offsets=logits.offsets + mixture.log_weights)
+        # Their equation 5 tempers the joint density, weight included.
+        return logits.times(self.beta)
 
     def expect(self, rows: Rows, mixture: Gaussians) -> tuple[Moments, Array, float]:
         """Run the E-step; return moments, next weights and the mean objective."""

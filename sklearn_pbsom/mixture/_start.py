@@ -1,8 +1,11 @@
 """Where a fit starts: centers placed on a sample of the rows, and their spread."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 
 from ._form import Form
 from ._gaussians import Gaussians
@@ -102,5 +105,13 @@ def draw_start(
 
     if widest < _UNLIKE_SCALES * deviations.min():
         return start_in(widest)
-    starts = start_in(widest), start_in(deviations)
+    # With few centers, standardized k-means often settles on a split of mere noise.
+    n_tries = 5 if n_components <= 16 else 1
+    starts = map(start_in, [widest, *[deviations] * n_tries])
     return max(starts, key=lambda start: float(start.log_likelihood(X) @ shares))
+
+
+def in_order_of(mixture: Gaussians, start: Gaussians) -> Gaussians:
+    """Renumber a drawn start so that its components lie near those of `mixture`."""
+    _, order = linear_sum_assignment(cdist(mixture.means, start.means, "sqeuclidean"))
+    return replace(start, weights=start.weights[order], means=start.means[order])

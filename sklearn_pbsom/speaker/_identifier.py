@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._runtime import parallel_map
 from ..features import check_utterances
 from ..mixture import MAPMixture, SOEMMixture
+from ._calibration import Calibration
 from ._decisions import BaseSpeakerClassifier, Scores
 from ._scoring import FrameScorer, is_stackable
 from ._space import Array
@@ -116,6 +117,7 @@ class SpeakerIdentifier(MetaEstimatorMixin, BaseSpeakerClassifier):
     """
 
     _models_name = "models_"
+    calibration_: Calibration | None
 
     def __init__(
         self,
@@ -216,7 +218,7 @@ class SpeakerIdentifier(MetaEstimatorMixin, BaseSpeakerClassifier):
         self
             The fitted identifier.
         """
-        utterances = check_utterances(X, estimator=self)
+        utterances = check_utterances(X)
         labels = self._check_labels(y, len(utterances))
         classes, owners = np.unique(labels, return_inverse=True)
         self._check_decision_parameters(classes)
@@ -239,6 +241,8 @@ class SpeakerIdentifier(MetaEstimatorMixin, BaseSpeakerClassifier):
                     "them, set n_selected_features."
                 )
             scales = False
+        # Only now is the width noted, so that a failed fit changes nothing.
+        check_utterances(X, estimator=self)
         self.mixture_, self.selected_features_ = template, kept
         self.feature_weights_ = weights if scales else None
         self.calibration_, self.uses_cohort_ = None, False
@@ -275,7 +279,7 @@ class SpeakerIdentifier(MetaEstimatorMixin, BaseSpeakerClassifier):
         return _fit_speaker(self.mixture_, self.mixture is None, (speaker, clips))
 
     def _scorer(self) -> FrameScorer:
-        cache = vars(self).setdefault("_cache", {})
+        cache = self.__dict__.setdefault("_cache", {})
         if not cache:
             cache["scorer"] = FrameScorer(self.estimators_, self.feature_weights_)
         scorer: FrameScorer = cache["scorer"]
