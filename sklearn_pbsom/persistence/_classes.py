@@ -55,7 +55,8 @@ def _parameters(cls: type) -> Mapping[str, inspect.Parameter]:
 
 def take_apart(instance: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the constructor's arguments, and what was set on the instance since."""
-    name, parameters = type(instance).__name__, _parameters(type(instance))
+    cls: type = type(instance)
+    name, parameters = cls.__name__, _parameters(cls)
     params = {key: getattr(instance, key) for key in parameters}
     if MODULES[name].startswith("sklearn."):
         # Without its defaults, the file also opens under a scikit-learn that lacks

@@ -161,7 +161,7 @@ class Decoder:
             if not 0 <= state["state"]["pos"] <= len(state["state"]["key"]) == 624:
                 raise ValueError("a random state is out of its range")
             generator = np.random.RandomState()
-            generator.set_state(state)  # type: ignore[arg-type]
+            generator.set_state(state)
             return generator
         cls = class_named(record["class"])
         if cls is None:

@@ -4,6 +4,7 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -56,9 +57,9 @@ def replacing(target: Path) -> Iterator[IO[bytes]]:
     draft = _beside(target, "tmp")
     draft.unlink(missing_ok=True)
     old = target.stat() if target.exists() else None
-    mode = 0o600 if old else 0o666
+    opener = partial(os.open, mode=0o600 if old else 0o666)
     try:
-        with open(draft, "xb", opener=lambda *args: os.open(*args, mode)) as file:
+        with open(draft, "xb", opener=opener) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())

@@ -1,0 +1,103 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.model_selection import cross_val_predict
+from sklearn.pipeline import make_pipeline
+
+from sklearn_pbsom import MFCC, EMMixture, SpeakerIdentifier, load
+from sklearn_pbsom.datasets import load_speakers, speaker_folds
+from sklearn_pbsom.metrics import error_rate_interval
+
+
+def test_errors_and_their_interval(pbsom):
+    shutil.copy("bob.wav", "tests/ada/mislabelled.wav")
+    tests = load_speakers("tests")
+    rate, low, high = error_rate_interval(
+        tests.target, load("m.pbsom").predict(tests.data)
+    )
+    done = pbsom("evaluate voices tests others --json")
+    (found,) = done.records
+    assert (found["errors"], found["tests"], found["strangers"]) == (1, 7, 6)
+    assert [found[f"error_rate{end}"] for end in ("", "_low", "_high")] == [
+        rate,
+        low,
+        high,
+    ]
+    assert (done.code, found["optimistic"]) == (0, False)
+    table = pbsom("evaluate voices tests").out
+    assert "1 of 7" in table
+    assert f"{low:.1%} to {high:.1%}" in table
+    (saved,) = pbsom("evaluate m.pbsom tests others --json").records
+    assert saved | {"seconds": 0} == found | {"seconds": 0}
+
+
+def test_without_tests_whole_recordings_are_held_out(pbsom):
+    voices = load_speakers("voices")
+    folds = speaker_folds(voices.data, voices.target, voices.groups)
+    model = make_pipeline(MFCC(), SpeakerIdentifier(EMMixture(2), random_state=0))
+    answers = cross_val_predict(model, folds.data, folds.target, cv=folds.cv)
+    done = pbsom("evaluate voices --system em --components 2 --json")
+    assert done.records[0]["errors"] == np.sum(answers != folds.target)
+    assert done.records[0]["tests"] == 12
+    assert "optimistic" not in done.err
+
+
+def test_optimistic_figures_say_so(pbsom):
+    for line in ("voices voices", "m.pbsom voices"):
+        assert "optimistic: 12 of the 12" in pbsom(f"evaluate {line}").out
+    Path("flat.csv").write_text(
+        "path,speaker\n"
+        + "".join(f"{p},{p.parts[1]}\n" for p in Path("voices").rglob("*.wav"))
+    )
+    assert "one sitting, the figures are optimistic" in pbsom("evaluate flat.csv").out
+    shutil.rmtree("voices/bob/day1")
+    assert "impossible to split by recording for 'bob'" in pbsom("evaluate voices").out
+    Path("one.csv").write_text("path,speaker\nada.wav,ada\nbob.wav,bob\n")
+    assert pbsom("evaluate one.csv --json").records[0]["optimistic"]
+
+
+@pytest.mark.parametrize(("line", "n_tests"), [("voices", 12), ("voices tests", 6)])
+def test_bad_files_are_reported_once_and_left_out(pbsom, line, n_tests):
+    shutil.copy("broken.wav", "voices/ada")
+    done = pbsom(
+        f"evaluate {line} --system recognizer --system soem --components 4 --json"
+    )
+    assert done.code == 3
+    assert done.err.count("broken.wav") == 1
+    assert [(r["system"], r["tests"]) for r in done.records] == [
+        ("recognizer", n_tests),
+        ("soem", n_tests),
+    ]
+
+
+def test_plots(pbsom):
+    pytest.importorskip("matplotlib")
+    assert pbsom("evaluate voices tests --plots out/put").code == 0
+    for name in ("det", "scores-recognizer"):
+        assert Path(f"out/put/{name}.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_tune_saves_a_model_that_the_other_commands_take(pbsom):
+    done = pbsom("tune em.pbsom voices --candidates 4 --components 4 --force --json")
+    untuned, best = done.records
+    assert (untuned["n_components"], untuned["n_selected_features"]) == (4, 19)
+    assert best["accuracy"] >= untuned["accuracy"] > 0.4
+    identifier = load("em.pbsom")[-1]
+    assert len(identifier.selected_features_) == best["n_selected_features"]
+    assert identifier.mixture.max_iter == best["max_iter"]
+    assert "enrolled already" in pbsom("enroll em.pbsom voices others").err
+    assert pbsom("identify em.pbsom dev.wav --json").records[0]["speaker"] == "dev"
+    assert "untuned" in pbsom("tune new.pbsom voices --candidates 1").out
+
+
+def test_the_demo_and_what_it_suggests(pbsom):
+    done = pbsom("demo --write demo")
+    assert done.code == 0
+    assert "synthetic" in done.out
+    rows = [line.split() for line in done.out.splitlines() if " of 36 " in line]
+    assert [row[0] for row in rows] == ["recognizer", "em", "daem", "soem"]
+    assert all(int(row[1]) < 18 for row in rows)
+    for line in done.out.splitlines()[-2:]:
+        assert pbsom(line.replace("pbsom ", "", 1)).code == 0
