@@ -25,8 +25,7 @@ myst_enable_extensions = ["amsmath", "dollarmath"]
 myst_heading_anchors = 4
 nb_execution_mode = "force"
 nb_execution_in_temp = True
-nb_execution_raise_on_error = True
-nb_execution_show_tb = True
+nb_execution_show_tb = True  # A failed cell is a warning, which -W makes an error.
 nb_execution_timeout = 300
 nb_merge_streams = True
 
@@ -57,9 +56,11 @@ def _skip_member(app, what, name, obj, skip, options):
     return True if name.startswith("set_") and name.endswith("_request") else None
 
 
-def _keep_underscores(app, what, name, obj, options, lines):
-    """Stop reST from taking the names of fitted attributes for links."""
+def _mend_fields(app, what, name, obj, options, lines):
+    """Keep reST from reading `name_` as a link, and `a_, b_` as a type and a name."""
     for i, line in enumerate(lines):
+        if match := re.match(r":(ivar|vartype) [^:]+", line):
+            line = match[0].replace(", ", "/\N{ZERO WIDTH SPACE}") + line[match.end() :]
         if line.startswith((":ivar ", ":vartype ", ":type ", ":returns:")):
             lines[i] = re.sub(r"(?<=[a-z])_(?![\w`])", r"\\_", line)
 
@@ -78,5 +79,5 @@ def _link(app, env, node, text):
 
 def setup(app):
     app.connect("autodoc-skip-member", _skip_member)
-    app.connect("autodoc-process-docstring", _keep_underscores, priority=600)
+    app.connect("autodoc-process-docstring", _mend_fields, priority=600)
     app.connect("missing-reference", _link)

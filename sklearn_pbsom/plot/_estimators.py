@@ -26,6 +26,7 @@ class Chain:
     last: Any
     front: tuple[Any, ...] = ()
     columns: Array | None = None  # The features that reach `last`; None is all.
+    names: list[str] | None = None  # The names of those.
 
     @classmethod
     def of(cls, estimator: Any, *, open_searches: bool = True) -> "Chain":
@@ -78,7 +79,8 @@ class Chain:
                 f"The mixture of a speaker is itself a pipeline, {mixture!r}. Draw "
                 "that one, from the identifier's estimators_."
             )
-        return cls(inner.last, chain.front, model.selected_features_)
+        names, kept = chain.feature_names(), model.selected_features_
+        return cls(inner.last, chain.front, kept, [names[i] for i in kept])
 
     def transform(self, X: Any) -> Any:
         """Apply the leading transformers."""
@@ -98,22 +100,16 @@ class Chain:
 
     def feature_names(self) -> list[str]:
         """Name the features of `last`; "x0", "x1", ... where nothing else does."""
+        if self.names is not None:
+            return self.names
         names = getattr(self.last, "feature_names_in_", None)
         if names is None:
             for step in self.front:
                 try:
                     names = step.get_feature_names_out(names)
-                except (
-                    AttributeError,
-                    ValueError,
-                ):  # It has no names, or wants others.
+                except (AttributeError, ValueError):  # It has none, or wants others.
                     names = None
-            if names is not None and self.columns is not None:
-                names = np.asarray(names)[self.columns]
-        if names is None:
-            every = range(self.last.n_features_in_)
-            names = [f"x{i}" for i in (every if self.columns is None else self.columns)]
-        return [str(name) for name in names]
+        return checked_names(names, self.last.n_features_in_)
 
 
 def checked_names(names: Sequence[str] | None, n_features: int) -> list[str]:

@@ -24,6 +24,7 @@ _KINDS = {
     "hits": ("Blues", "Share of frames (%)"),
 }
 _MOST_PANELS = 100
+_BAR_BOUNDS = 1.03, 0.04, 0.04, 0.92  # Left, bottom, width and height, in panels.
 # The corners of a cell whose neighbors are one unit away. Hexagons stand on a corner.
 _ANGLES = np.radians(np.arange(30, 360, 60))
 _CORNERS = {
@@ -245,7 +246,7 @@ class MapDisplay:
         else:
             # Insets keep to the height of the map, whatever its shape.
             bars = [
-                self.figure_.colorbar(cells, cax=panel.inset_axes((1.03, 0, 0.04, 1)))
+                self.figure_.colorbar(cells, cax=panel.inset_axes(_BAR_BOUNDS))
                 for panel, cells in zip(self.axes_, self.cells_, strict=True)
             ]
         for bar in bars:

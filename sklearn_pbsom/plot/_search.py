@@ -299,6 +299,6 @@ class FeatureWeightsDisplay:
         ax.margins(x=0.01, y=0.25)  # Room for the legend.
         ax.set(xlabel="Feature", ylabel="Weight")
         add_legend(ax, "upper right")
-        self.bars_ = [bars[place] for place in places]
+        self.bars_ = [bars[place] for place in range(len(places))]
         self.ax_, self.figure_ = ax, ax.figure
         return self

@@ -89,11 +89,12 @@ def add_legend(ax: Axes, loc: Any = "best") -> None:
     if len(labels) <= 8:
         legend = ax.legend(handles, labels, loc=loc, fontsize="small")
     else:
+        ax.set_anchor("E")  # Or the layout leaves too little room beside square axes.
         legend = ax.legend(
             handles,
             labels,
-            loc="upper left",
-            bbox_to_anchor=(1, 1),
+            loc="center left",
+            bbox_to_anchor=(1.03, 0.5),
             fontsize="small" if len(labels) <= 20 else "xx-small",
             labelspacing=0.1,
             ncols=-(-len(labels) // 44),

@@ -10,6 +10,7 @@ from sklearn_pbsom.datasets import make_speakers
 @pytest.fixture(autouse=True)
 def _headless():
     pyplot.switch_backend("agg")
+    pyplot.close("all")  # Doctests leave theirs open.
     yield
     pyplot.close("all")
 

@@ -10,7 +10,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
 
-from sklearn_pbsom import MFCC, EMMixture, FrameWise, SOEMMixture
+from sklearn_pbsom import MFCC, EMMixture, FrameWise, SOEMMixture, SpeakerIdentifier
 from sklearn_pbsom.plot import MapDisplay
 
 X = np.random.default_rng(0).uniform(size=(400, 3)) * [3, 2, 1]
@@ -69,6 +69,9 @@ def test_tables_lend_their_column_names():
     assert titles(display) == ["c", "a"]
     assert_allclose(drawn(display), som.means_.T[[2, 0]])
     assert_allclose(drawn(MapDisplay.from_estimator(som, table)).sum(), 100)
+
+    model = SpeakerIdentifier(som, feature_weights=[1, 0, 1]).fit(table, ["ada"] * 400)
+    assert titles(MapDisplay.from_estimator(model, kind="planes")) == ["a", "c"]
 
 
 def test_hits_are_each_speakers_share_on_one_scale(som):
