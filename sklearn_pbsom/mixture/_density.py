@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils import check_random_state, check_scalar
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from ._gaussians import Gaussians
 from ._products import Array
-from ._rows import FLOATS
+from ._rows import check_rows
 
 
 class BaseDensity(DensityMixin, BaseEstimator):
@@ -34,7 +34,7 @@ class BaseDensity(DensityMixin, BaseEstimator):
 
     def _check_rows(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
-        return np.asarray(validate_data(self, X, dtype=FLOATS, reset=False))
+        return check_rows(self, X, reset=False)
 
     def _log_likelihood(self, X: Array) -> Array:
         return Gaussians.of(self).log_likelihood(X, self.n_jobs)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ._diagonal_pass import diagonal_pass
+from ._diagonal_pass import diagonal_pass, log_products
 from ._form import Form, Quadratics
 from ._products import Array
 from ._softmax import LIMITS, NO_ROW_WEIGHTS, Outputs, read_only
@@ -48,9 +48,7 @@ class Diagonal(Form):
         return factors * factors
 
     def log_determinants(self, factors: Array, n_features: int) -> Array:
-        repeats = n_features // factors.shape[1]
-        logs: Array = np.log(factors) @ np.full(factors.shape[1], float(repeats))
-        return logs
+        return log_products(read_only(factors)) * (n_features // factors.shape[1])
 
     def color(self, noise: Array, factor: Array) -> Array:
         return noise / factor

@@ -22,6 +22,19 @@ from ._softmax import (
 _STACK_COMPONENTS = 128  # Stacked mixtures share a product up to this many components.
 
 
+@kernel("nnan", "nsz")
+def _choose_units(factors: Array, scale: Array) -> None:
+    """Measure z in deviations of the widest component, which keeps it in range."""
+    lowest = np.empty(factors.shape[1])
+    for q in range(len(lowest)):
+        lowest[q] = 1e36 if scale.itemsize == 4 else 1e300
+    for k in range(len(factors)):
+        for q in range(len(lowest)):
+            lowest[q] = min(lowest[q], factors[k, q])
+    for d in range(len(scale)):
+        scale[d] = lowest[min(d, len(lowest) - 1)]
+
+
 @kernel("contract", "reassoc")
 def _expand_parameters(
     offsets: Array,
@@ -35,21 +48,25 @@ def _expand_parameters(
 ) -> None:
     """Fill `natural` so that `natural @ T(z)` gives the logits, except `tight` ones."""
     n_features, n_squares = means.shape[1], factors.shape[1]
+    units, precisions = np.empty(n_features), np.empty(n_features)
+    for d in range(n_features):
+        units[d] = 1 / np.float64(scale[d])
     for k in range(len(means)):
-        distance = sharpness = 0.0
+        quadratic, distance, sharpness = natural[k, n_features:], 0.0, 0.0
+        for q in range(n_squares):
+            precisions[q] = (factors[k, q] * units[q]) ** 2
+            quadratic[q] = -0.5 * precisions[q]
+            sharpness += precisions[q]
+        for d in range(n_squares, n_features):
+            precisions[d] = sharpness
         for d in range(n_features):
-            q = min(d, n_squares - 1)
-            precision = (factors[k, q] / scale[d]) ** 2
             mean = (means[k, d] - center[d]) * scale[d]
-            natural[k, d] = precision * mean
-            natural[k, n_features + q] = -0.5 * precision
-            distance += precision * mean * mean
-            sharpness += precision
+            natural[k, d] = precisions[d] * mean
+            distance += precisions[d] * mean * mean
         natural[k, -1] = offsets[k] - 0.5 * distance
         tight[k] = distance > limits.tightness or sharpness > limits.reach
-        if tight[k]:
-            for i in range(natural.shape[1]):
-                natural[k, i] = 0
+        for i in range(natural.shape[1] if tight[k] else 0):
+            natural[k, i] = 0
 
 
 @kernel("contract", "nnan", "nsz")
@@ -104,24 +121,28 @@ def _add_exact_sums(
                 sums[min(n_features + d, last - 1)] += weight * deviation * deviation
 
 
-@kernel("contract")
+@kernel("contract", "reassoc", "nnan", "nsz")
 def _sums_to_moments(
-    sums: Array, anchor: Array, scale: Array, epsilon: float, mean: Array, var: Array
+    sums: Array, anchor: Array, units: Array, epsilon: float, mean: Array, var: Array
 ) -> None:
-    """Turn one component's sums of T((row - anchor) * scale) into mean and variance."""
-    n_features, n_squares = len(mean), len(var)
-    per_count = 1 / sums[-1] if sums[-1] > 1e-200 else 0.0
-    for q in range(n_squares):
-        var[q] = 0
+    """Turn one component's sums of T((row - anchor) / units) into mean and variance.
+
+    A variance lost to cancellation is taken to be as large as the rounding error.
+    That makes the component tight, so the next pass gets it exactly.
+    """
+    n_features, squares = len(mean), sums[len(mean) :]
+    per_count, total = 1 / sums[-1] if sums[-1] > 1e-200 else 0.0, 0.0
     for d in range(n_features):
         shift = sums[d] * per_count
-        mean[d] = anchor[d] + shift / scale[d]
-        var[min(d, n_squares - 1)] += shift * shift
-    for q in range(n_squares):
-        # A variance lost to cancellation is taken to be as large as the rounding
-        # error. That makes the component tight, so the next pass gets it exactly.
-        spread = max(sums[n_features + q] * per_count - var[q], 4 * epsilon * var[q])
-        var[q] = spread * n_squares / n_features / (np.float64(scale[q]) * scale[q])
+        mean[d] = anchor[d] + shift * units[d]
+        total += shift * shift
+    spherical = len(var) < n_features
+    for q in range(len(var)):
+        square = total if spherical else (sums[q] * per_count) ** 2
+        spread = squares[q] * per_count - square
+        var[q] = max(spread, 4 * epsilon * square) * units[q] ** 2
+    if spherical:
+        var[0] /= n_features
 
 
 @kernel("contract")
@@ -148,13 +169,10 @@ def diagonal_pass(
     slab_size = min(n_components, max(1, _STACK_COMPONENTS // size) * size)
     n_summed = n_components if len(row_weights) else 0
 
-    # z is measured in deviations of the widest component, which keeps it in range.
     center, scale = np.empty(n_features, X.dtype), np.empty(n_features, X.dtype)
     for d in range(n_features):
-        center[d], scale[d] = origin[d], limits.reach**3
-    for k in range(n_components):
-        for d in range(n_features):
-            scale[d] = min(scale[d], factors[k, min(d, n_squares - 1)])
+        center[d] = origin[d]
+    _choose_units(factors, scale)
     natural = np.empty((n_components, n_terms), X.dtype)
     tight = np.empty(n_components, np.intp)
     _expand_parameters(offsets, means, factors, center, scale, limits, natural, tight)
@@ -201,13 +219,32 @@ def diagonal_pass(
     counts = np.empty(n_summed)
     new_means = np.empty((n_summed, n_features))
     variances = np.empty((n_summed, n_squares))
-    anchor, unit = np.empty(n_features), np.empty(n_features)
+    # Row 0 describes the expanded sums, and row 1 the exact ones of one component.
+    anchors, units = np.empty((2, n_features)), np.empty((2, n_features))
+    for d in range(n_features):
+        anchors[0, d], units[0, d], units[1, d] = center[d], 1 / np.float64(scale[d]), 1
     for k in range(n_summed):
-        own = exact_sums[k] if tight[k] else sums[k, :n_terms]
+        own, epsilon = sums[k, :n_terms], limits.epsilon
+        if tight[k]:
+            own, epsilon = exact_sums[k], 2.0**-52
+            for d in range(n_features):
+                anchors[1, d] = means[k, d]
         counts[k] = own[-1]
-        for d in range(n_features):
-            anchor[d] = means[k, d] if tight[k] else center[d]
-            unit[d] = 1.0 if tight[k] else scale[d]
-        epsilon = 2.0**-52 if tight[k] else limits.epsilon
+        anchor, unit = anchors[tight[k]], units[tight[k]]
         _sums_to_moments(own, anchor, unit, epsilon, new_means[k], variances[k])
     return counts, new_means, variances
+
+
+@kernel()
+def log_products(factors: Array) -> Array:
+    """Return the log of each row's product, taking few of the costly logarithms."""
+    logs = np.zeros(len(factors))
+    for k in range(len(factors)):
+        product = 1.0
+        for factor in factors[k]:
+            product *= factor
+            if not 1e-100 < product < 1e100:
+                logs[k] += np.log(product)
+                product = 1.0
+        logs[k] += np.log(product)
+    return logs

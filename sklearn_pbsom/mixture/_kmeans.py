@@ -16,7 +16,15 @@ _STRIP = 256  # This many points stay in the cache while the centers pass over t
 def _squared_distances(points: Array, start: int, center: Array, out: Array) -> None:
     for j in range(len(out)):
         out[j] = 0
-    for d in range(len(center)):
+    n_grouped = len(center) // 4 * 4  # Four features a sweep: fewer trips to `out`.
+    for d in range(0, n_grouped, 4):
+        p0, p1 = points[d, start:], points[d + 1, start:]
+        p2, p3 = points[d + 2, start:], points[d + 3, start:]
+        c0, c1, c2, c3 = center[d], center[d + 1], center[d + 2], center[d + 3]
+        for j in range(len(out)):
+            e0, e1, e2, e3 = p0[j] - c0, p1[j] - c1, p2[j] - c2, p3[j] - c3
+            out[j] += e0 * e0 + e1 * e1 + e2 * e2 + e3 * e3
+    for d in range(n_grouped, len(center)):
         values, origin = points[d, start:], center[d]
         for j in range(len(out)):
             out[j] += (values[j] - origin) * (values[j] - origin)
@@ -122,7 +130,9 @@ def kmeans(
     for _ in range(30):
         labels = nearest_centers(points, centers)
         _move_centers(points, weights, labels, centers)
-        if previous is not None and np.mean(labels != previous) < 0.01:
+        if previous is not None and np.count_nonzero(labels != previous) < 0.02 * len(
+            labels
+        ):
             break
         previous = labels
     return centers

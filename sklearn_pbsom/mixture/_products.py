@@ -79,14 +79,14 @@ class _Tile:
     def load(self, array: Any, row: Any, column: Any) -> Any:
         return self.builder.load(self.items(array, row, column), align=self.itemsize)
 
-    def shuffle(self, vector: Any, lanes: Any) -> Any:
+    def shuffle(self, vectors: list[Any], lanes: Any) -> Any:
         mask = ir.VectorType(ir.IntType(32), len(lanes))(list(lanes))
-        return self.builder.shuffle_vector(vector, vector, mask)
+        return self.builder.shuffle_vector(vectors[0], vectors[-1], mask)
 
     def broadcast(self, array: Any, row: Any, column: Any) -> Any:
         value = self.builder.load(self.item(array, row, column))
         vector = self.builder.insert_element(self.vector(None), value, row.type(0))
-        return self.shuffle(vector, [0] * self.lanes)
+        return self.shuffle([vector], [0] * self.lanes)
 
     def add_products(self, lefts: list[Any], rights: list[Any]) -> None:
         builder, fuse = self.builder, ["contract"]
@@ -97,16 +97,28 @@ class _Tile:
                     builder.fadd(builder.load(total), product, flags=fuse), total
                 )
 
-    def add_lanes(self, total: Any) -> Any:
-        """Sum the lanes of one register, as a float64."""
-        vector = self.builder.load(total)
-        while half := vector.type.count // 2:
-            low, high = range(half), range(half, 2 * half)
-            vector = self.builder.fadd(
-                self.shuffle(vector, low), self.shuffle(vector, high)
-            )
-        value = self.builder.extract_element(vector, ir.IntType(32)(0))
-        return self.builder.fpext(value, ir.DoubleType())
+    def totals(self) -> list[Any]:
+        """Sum the lanes of each register; return a float64 vector for each row.
+
+        Adding even to odd lanes, two registers at a time, keeps the sums in order.
+        """
+        builder = self.builder
+        vectors = [builder.load(total) for sums in self.sums for total in sums]
+        for _ in range(self.lanes.bit_length() - 1):
+            n_lanes = vectors[0].type.count * min(len(vectors), 2)
+            vectors = [
+                builder.fadd(
+                    self.shuffle(vectors[i : i + 2], range(0, n_lanes, 2)),
+                    self.shuffle(vectors[i : i + 2], range(1, n_lanes, 2)),
+                )
+                for i in range(0, len(vectors), 2)
+            ]
+        row = ir.VectorType(ir.DoubleType(), _TILE_COLUMNS)
+        return [
+            builder.fpext(self.shuffle([vector], range(at, at + _TILE_COLUMNS)), row)
+            for vector in vectors
+            for at in range(0, vector.type.count, _TILE_COLUMNS)
+        ]
 
 
 @_intrinsic
@@ -151,13 +163,10 @@ def _dots_tile(_: Any, left: Any, right: Any, out: Any, row: Any, column: Any) -
                 [tile.load(tile.left, i, position) for i in lefts],
                 [tile.load(tile.right, j, position) for j in rights],
             )
-        for i, sums in enumerate(tile.sums):
-            for j, total in enumerate(sums):
-                cell = builder.add(row, row.type(i)), builder.add(column, row.type(j))
-                target = tile.item(tile.out, *cell)
-                builder.store(
-                    builder.fadd(builder.load(target), tile.add_lanes(total)), target
-                )
+        for i, totals in enumerate(tile.totals()):
+            first = tile.item(tile.out, builder.add(row, row.type(i)), column)
+            cells = builder.bitcast(first, totals.type.as_pointer())
+            builder.store(builder.fadd(builder.load(cells, align=8), totals), cells, 8)
 
     return types.void(left, right, out, types.intp, types.intp), emit
 

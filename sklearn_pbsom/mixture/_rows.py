@@ -86,6 +86,23 @@ class DaskRows(Rows):
         return moments
 
 
+def check_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Array:
+    """Do as `validate_data`, which alone costs more than scoring 1,000 rows."""
+    if (
+        type(X) is np.ndarray
+        and X.ndim == 2
+        and X.dtype in FLOATS
+        and 0 < X.size < 2**20
+        and (reset or X.shape[1] == getattr(estimator, "n_features_in_", None))
+        and not hasattr(estimator, "feature_names_in_")
+        and np.isfinite(X).all()
+    ):
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        return X
+    return np.asarray(validate_data(estimator, X, dtype=FLOATS, reset=reset))
+
+
 def validate_rows(
     estimator: BaseEstimator, X: Any, sample_weight: Any, *, reset: bool
 ) -> Rows:
@@ -100,7 +117,7 @@ def validate_rows(
         X = X if X.dtype in FLOATS else X.astype(np.float64)
         validate_data(estimator, X, reset=reset, skip_check_array=True)
     else:
-        X = validate_data(estimator, X, dtype=FLOATS, order="C", reset=reset)
+        X = np.ascontiguousarray(check_rows(estimator, X, reset=reset))
     kind = DaskRows if on_dask else Rows
     if sample_weight is None:
         return kind(X, None, n_jobs=estimator.n_jobs)

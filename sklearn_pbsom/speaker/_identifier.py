@@ -1,6 +1,6 @@
 """The papers' system: one mixture a speaker, and the likeliest wins."""
 
-from copy import deepcopy
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
@@ -15,7 +15,6 @@ from sklearn.utils.validation import check_is_fitted
 from .._runtime import parallel_map
 from ..features import check_utterances
 from ..mixture import MAPMixture, SOEMMixture
-from ._calibration import Calibration
 from ._decisions import BaseSpeakerClassifier, Scores
 from ._scoring import FrameScorer, is_stackable
 from ._space import Array
@@ -117,7 +116,7 @@ class SpeakerIdentifier(MetaEstimatorMixin, BaseSpeakerClassifier):
     """
 
     _models_name = "models_"
-    calibration_: Calibration | None
+    calibration_: Any
 
     def __init__(
         self,
@@ -264,7 +263,7 @@ class SpeakerIdentifier(MetaEstimatorMixin, BaseSpeakerClassifier):
     def _learn(self, clips: list[Any], speaker: Any, earlier: Any | None) -> Any:
         if earlier is not None and isinstance(earlier.mixture, MAPMixture):
             frames = np.concatenate(clips)
-            adapted = deepcopy(earlier.mixture).partial_fit(frames)
+            adapted = copy(earlier.mixture).partial_fit(frames)
             return SpeakerModel(adapted, earlier.n_frames + len(frames))
         if earlier is not None:
             if not hasattr(earlier.mixture, "sample"):
