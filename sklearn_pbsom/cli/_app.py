@@ -34,17 +34,22 @@ COMMANDS: tuple[Callable[..., None], ...] = (
 )
 
 
+def _show_warning(text: Warning | str, *_: Any, **__: Any) -> None:
+    from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
+
+    # No option acts on these, and a search provokes them on purpose.
+    if not isinstance(text, ConvergenceWarning | FitFailedWarning):
+        tell(f"Warning: {text}")
+
+
 def _guarded(command: Callable[..., None]) -> Callable[..., None]:
     """Turn warnings and a user's mistakes into lines on stderr."""
 
     @wraps(command)
     def run(**arguments: Any) -> None:
-        from sklearn.exceptions import ConvergenceWarning
-
         try:
             with warnings.catch_warnings():
-                warnings.simplefilter("ignore", ConvergenceWarning)
-                warnings.showwarning = lambda text, *_, **__: tell(f"Warning: {text}")
+                warnings.showwarning = _show_warning
                 try:
                     command(**arguments)
                 finally:
@@ -87,7 +92,7 @@ def _overview(
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command with `arguments`, or with those of the process, and exit."""
     if arguments is None:
-        # Searching the libraries' many objects for garbage took a fifth of a short run.
+        # Searching the libraries' many objects for garbage took a third of a short run.
         gc.set_threshold(500_000)
         atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):

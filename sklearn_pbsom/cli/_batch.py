@@ -40,10 +40,7 @@ class Batch:
 
     def files(self, paths: Sequence[str]) -> list[str]:
         """Return the paths, with each folder replaced by the audio in and below it."""
-        from ..datasets._folders import _audio_files
-
-        def find_audio(folder: str) -> list[str]:
-            return [str(file) for file in _audio_files(Path(folder), frozenset())]
+        from ..datasets import find_audio
 
         files: list[str] = []
         for path in paths:

@@ -21,15 +21,14 @@ from ._options import (
     System,
 )
 from ._output import Format, counted, listed, print_records, print_table, say, tell
-from ._sources import Ledger, Recordings, fingerprints
+from ._sources import Ledger, Recordings, editing, fingerprints
 from ._speakers import Speakers, check_components, new_model
 
 
 def _recordings(
     sources: list[str], name: str | None, labels: str | None, batch: Batch
 ) -> Recordings:
-    from ..datasets import load_audacity_labels
-    from ..datasets._common import clean_name
+    from ..datasets import clean_name, load_audacity_labels
 
     if labels is not None:
         if name is not None or len(sources) != 1:
@@ -135,10 +134,8 @@ def enroll(
     Recordings that are enrolled already are left out. If anything fails, the model
     stays as it was.
     """
-    from ..persistence import ModelFile
-
     form, batch = Format.chosen(as_json, as_csv), Batch(jobs)
-    with ModelFile.edit(model, create=True) as file:
+    with editing(model, create=True) as file:
         if file.model is None:
             check_components([system or System.RECOGNIZER], components)
             file.model = new_model(system or System.RECOGNIZER, components, seed)
@@ -180,9 +177,7 @@ def forget(
     ],
 ) -> None:
     """Remove a speaker and all their data from a model."""
-    from ..persistence import ModelFile
-
-    with ModelFile.edit(model) as file:
+    with editing(model) as file:
         speakers = Speakers(file.model, model)
         labels = list(dict.fromkeys(map(speakers.label_for, names)))
         for label in labels:
@@ -201,9 +196,7 @@ def calibrate(
     the model does not know count as strangers. The recognizer works without this; em,
     daem and soem need it to reject or verify anybody.
     """
-    from ..persistence import ModelFile
-
-    with ModelFile.edit(model) as file:
+    with editing(model) as file:
         speakers = Speakers(file.model, model)
         speakers.require_audio()
         speakers.require_somebody()

@@ -14,6 +14,11 @@ from ._sources import Ledger, Recordings, fingerprints, stretch_of
 from ._speakers import Speakers, check_components, new_model
 from ._trials import Split, Trials, print_figures, run_trials
 
+FILES_AS_RECORDINGS = (
+    "Each file counts as a recording. If a speaker's files come from one sitting, the "
+    "figures are optimistic: put each sitting in a folder."
+)
+
 
 def folds_of(recordings: Recordings) -> tuple[Any, str | None]:
     """Return `speaker_folds`, and why their score is optimistic, if it is."""
@@ -57,12 +62,8 @@ def _cross_validation(recordings: Recordings, batch: Batch) -> _Plan:
         f"{counted(len(set(recordings.names)), 'speaker')}, in {len(folds.cv)} folds "
         f"that hold out {'parts of' if caveat else 'whole'} recordings."
     )
-    files = {stretch_of(clip)[0] for clip in recordings.clips}
-    if not caveat and len(set(recordings.groups)) == len(files):
-        description += (
-            " Each file counts as a recording. If a speaker's files come from one "
-            "sitting, the figures are optimistic: put each sitting in a folder."
-        )
+    if not caveat and recordings.files_are_groups():
+        description += f" {FILES_AS_RECORDINGS}"
     splits: list[Split] = [
         (parts.only(fit), parts.only(test)) for fit, test in folds.cv
     ]

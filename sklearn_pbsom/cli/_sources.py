@@ -2,7 +2,8 @@
 
 import hashlib
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -35,6 +36,13 @@ class Recordings(NamedTuple):
                 raise ValueError("A path is empty. For this folder, give '.'.")
         return cls.of(*map(load_speakers, sources))
 
+    def files_are_groups(self) -> bool:
+        """Tell whether no folder or column says which files were recorded together."""
+        return all(
+            Path(stretch_of(clip)[0]).name == Path(group).name
+            for clip, group in zip(self.clips, self.groups, strict=True)
+        )
+
     def only(self, indices: Sequence[int]) -> Self:
         """Return some of the clips."""
         return type(self)(*([column[i] for i in indices] for column in self))
@@ -63,6 +71,14 @@ def fingerprints(clips: Sequence[Any]) -> list[str | None]:
         text = f"{contents[path]} {start:.3f} {end or 0:.3f}"
         prints.append(contents[path] and hashlib.sha256(text.encode()).hexdigest()[:16])
     return prints
+
+
+def editing(model: str, *, create: bool = False) -> AbstractContextManager[Any]:
+    """Lock a model file for a change. The caller keeps its `Ledger` up to date."""
+    from ..persistence import ModelFile
+
+    waiting = partial(tell, f"Waiting for another program that is changing {model}.")
+    return ModelFile.edit(model, create=create, keep_notes=True, on_wait=waiting)
 
 
 class Ledger:

@@ -128,7 +128,7 @@ class Speakers:
 
     def labels_for(self, names: Sequence[str]) -> list[Any]:
         """Return the enrolled label that each name means, or None."""
-        from ..datasets._common import clean_name
+        from ..datasets import clean_name
 
         known = {clean_name(str(label)): label for label in self.labels}
         known |= {str(label): label for label in self.labels}

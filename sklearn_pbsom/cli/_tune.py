@@ -1,7 +1,6 @@
 """The search of Peng and Huang on a folder: `tune`."""
 
 import math
-import warnings
 from collections import Counter
 from enum import StrEnum, auto
 from typing import Annotated, Any
@@ -9,10 +8,10 @@ from typing import Annotated, Any
 import typer
 
 from ._batch import Batch
-from ._evaluate import folds_of
+from ._evaluate import FILES_AS_RECORDINGS, folds_of
 from ._options import AsCsv, AsJson, Jobs, Seed, SkipBad, Source, System
 from ._output import Format, counted, print_records, print_table, say, tell
-from ._sources import Ledger, Recordings, fingerprints
+from ._sources import Ledger, Recordings, editing, fingerprints
 from ._speakers import DEFAULT_COMPONENTS, Speakers, new_model
 
 # Of a speaker's frames, a fold may train on few. Larger mixtures would fail to fit.
@@ -99,12 +98,9 @@ def tune(
     the tolerance and the iteration cap. Ctrl-C saves the best so far.
     """
     from joblib import parallel_config
-    from sklearn.exceptions import FitFailedWarning
-
-    from ..persistence import ModelFile
 
     form, batch = Format.chosen(as_json, as_csv), Batch(jobs)
-    with ModelFile.edit(model, create=True) as file:
+    with editing(model, create=True) as file:
         if file.model is not None and not force:
             raise ValueError(
                 f"{model!r} exists. Give the name of a new file, or --force to replace "
@@ -137,7 +133,6 @@ def tune(
             n_jobs=batch.n_jobs,
             verbose=int(batch.shows_progress),
         )
-        warnings.simplefilter("ignore", FitFailedWarning)
         with parallel_config(backend="threading"):
             search.fit(folds.data, folds.target)
         file.model, file.notes = search.best_estimator_, {}
@@ -160,5 +155,5 @@ def tune(
         "segments; they chose the winner, so they flatter it. 'pbsom evaluate MODEL "
         "TEST' tries it on other recordings."
     )
-    if caveat:
-        note(caveat)
+    if caveat or recordings.files_are_groups():
+        note(caveat or FILES_AS_RECORDINGS)

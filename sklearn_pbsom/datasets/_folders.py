@@ -1,5 +1,6 @@
 """Trees of `<speaker>/[<recording>/]<clip>`."""
 
+import os
 import re
 import warnings
 from collections.abc import Iterator
@@ -54,6 +55,22 @@ def _audio_files(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
             yield from _audio_files(entry, ancestors | {real})
         elif _is_audio(entry):
             yield entry
+
+
+def find_audio(folder: str | os.PathLike[str]) -> list[str]:
+    """List the audio files in and below a folder, sorted.
+
+    Parameters
+    ----------
+    folder : str or path-like
+        Its hidden files, and those that are not audio, are passed over.
+
+    Returns
+    -------
+    list of str
+        Paths that start with `folder`.
+    """
+    return [str(file) for file in _audio_files(Path(folder), frozenset())]
 
 
 def read_folders(root: Path) -> list[Sample]:

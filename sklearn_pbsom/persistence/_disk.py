@@ -2,11 +2,13 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import IO
+
+_PATIENCE_SECONDS = 2.0
 
 
 def _beside(target: Path, suffix: str) -> Path:
@@ -34,20 +36,27 @@ def _check_writable(path: Path, target: Path) -> None:
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[Path]:
+def locked(path: Path, on_wait: Callable[[], object] | None = None) -> Iterator[Path]:
     """Wait for other writers, and yield the file that `path` is or links to."""
-    from filelock import FileLock
+    from filelock import FileLock, Timeout
 
     target = Path(os.path.realpath(path))
     _check_writable(path, target)
-    lock = _beside(target, "lock")
-    with FileLock(lock):
+    place = _beside(target, "lock")
+    lock = FileLock(place, mode=0o666)  # Whoever shares the folder has to open it.
+    try:
+        held = lock.acquire(timeout=_PATIENCE_SECONDS)
+    except Timeout:
+        if on_wait:
+            on_wait()
+        held = lock.acquire()
+    with held:
         try:
             yield target
         finally:
             # A waiter that gets the deleted file notices, and makes another.
             with suppress(OSError):
-                lock.unlink()
+                place.unlink()
 
 
 @contextmanager

@@ -89,7 +89,12 @@ class ModelFile:
     @classmethod
     @contextmanager
     def edit(
-        cls, path: str | os.PathLike[str], *, create: bool = False
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        create: bool = False,
+        keep_notes: bool = False,
+        on_wait: Callable[[], object] | None = None,
     ) -> Iterator[Self]:
         """Lock and read a file, and write it back when the block ends without error.
 
@@ -101,6 +106,11 @@ class ModelFile:
             The model file. A file of any other kind is refused, and stays.
         create : bool, default=False
             Whether a missing or empty file is allowed; its `model` is then None.
+        keep_notes : bool, default=False
+            Whether the caller keeps `notes` true to the model. If not, they start
+            empty, since they may tell of a speaker who is about to be forgotten.
+        on_wait : callable, default=None
+            Called once if another writer keeps the file for more than a moment.
 
         Yields
         ------
@@ -108,9 +118,11 @@ class ModelFile:
             Change or replace its `model` and `notes`.
         """
         path = Path(path).expanduser()
-        with locked(path) as target:
+        with locked(path, on_wait) as target:
             new = create and not (target.exists() and target.stat().st_size)
             content = cls() if new else cls.read(path)
+            if not keep_notes:
+                content.notes = {}
             yield content
             _write(content, path, target)
 

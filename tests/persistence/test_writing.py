@@ -1,11 +1,12 @@
 import os
 import stat
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from sklearn_pbsom import EMMixture, load, save
-from sklearn_pbsom.persistence import ModelFile, ModelFileError
+from sklearn_pbsom.persistence import ModelFile, ModelFileError, _disk
 
 posix = pytest.mark.skipif(os.name != "posix", reason="links and permission bits")
 
@@ -63,6 +64,31 @@ def test_edit_takes_an_empty_file_as_new_and_refuses_any_other(path):
     with ModelFile.edit(path, create=True) as file:
         file.model, file.notes = EMMixture(3), {"owner": "ada"}
     assert ModelFile.read(path).notes == {"owner": "ada"}
+
+
+def test_notes_stay_only_with_an_editor_who_minds_them(path):
+    with ModelFile.edit(path) as file:
+        file.notes["ada"] = 1
+    for keep in (True, False):
+        with ModelFile.edit(path, keep_notes=keep):
+            pass
+        assert (b'"ada"' in path.read_bytes()) == keep
+
+
+def test_a_long_wait_is_announced(path, monkeypatch):
+    monkeypatch.setattr(_disk, "_PATIENCE_SECONDS", 0.01)
+    waiting = threading.Event()
+
+    def read_in_turn():
+        with ModelFile.edit(path, on_wait=waiting.set) as file:
+            return file.model.n_components
+
+    with ThreadPoolExecutor(1) as pool:
+        with ModelFile.edit(path) as first:
+            second = pool.submit(read_in_turn)
+            assert waiting.wait(60)
+            first.model.n_components = 5
+        assert second.result() == 5
 
 
 def test_what_a_killed_writer_left_goes_with_the_next_write(path):
