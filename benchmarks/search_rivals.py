@@ -1,4 +1,4 @@
-"""Rival optimizers at their libraries' defaults, and a cache of their runs.
+"""The frog optimizer and its rivals behind one interface, and a cache of runs.
 
 Each takes a task, a number of evaluations and a seed, and calls `task.score`.
 """
@@ -15,12 +15,19 @@ from pymoo.core.problem import ElementwiseProblem
 from pymoo.optimize import minimize
 from sklearn.model_selection import ParameterSampler
 
-from sklearn_pbsom.search import Categorical, Integer, Vector
+from sklearn_pbsom.search import Categorical, FrogOptimizer, Integer, Vector
 
 from .search_tasks import Task
 
 # pymoo's 25 particles and 100 genomes would leave them no generations to evolve in.
 POPULATION = 10
+
+
+def sfla(task, n_iter, seed, **options):
+    """Evaluate what `SFLASearchCV` would, until `run` ends it."""
+    optimizer = FrogOptimizer(task.space, random_state=seed, **options)
+    while candidates := optimizer.ask():
+        optimizer.tell([-task.score(candidate) for candidate in candidates])
 
 
 def random_search(task, n_iter, seed):
@@ -89,13 +96,14 @@ class _BudgetSpent(Exception):
     pass
 
 
-def run(optimizer, task, n_iter, seed, cache=None):
+def run(optimizer, task, n_iter, seed, folder=None, task_name="", name=""):
     """Return the first `n_iter` scores, and the best candidate among them.
 
-    `cache` is a JSON file that holds the answer, or will.
+    With a `folder`, the answer is kept there under the two names, and is reused.
     """
-    if cache is not None and Path(cache).exists():
-        return json.loads(Path(cache).read_text())
+    cache = folder and Path(folder, task_name, f"{name}-{seed}.json")
+    if cache and cache.exists():
+        return json.loads(cache.read_text())
     scores, candidates = [], []
 
     def score(params):
@@ -108,7 +116,15 @@ def run(optimizer, task, n_iter, seed, cache=None):
     with suppress(_BudgetSpent):
         optimizer(Task(task.space, score), n_iter, seed)
     outcome = {"scores": scores, "best": candidates[np.argmax(scores)]}
-    if cache is not None:
-        Path(cache).parent.mkdir(parents=True, exist_ok=True)
-        Path(cache).write_text(json.dumps(outcome))
+    if cache:
+        cache.parent.mkdir(parents=True, exist_ok=True)
+        cache.write_text(json.dumps(outcome))
     return outcome
+
+
+def draw_band(ax, curves, name):
+    """Draw the median of (n_seeds, n_iter) curves, with their quartiles."""
+    counts = np.arange(1, curves.shape[1] + 1)
+    low, median, high = np.percentile(curves, [25, 50, 75], axis=0, method="nearest")
+    (line,) = ax.plot(counts, median, label=name, lw=2.5 if name == "SFLA" else 1.2)
+    ax.fill_between(counts, low, high, color=line.get_color(), alpha=0.12, lw=0)

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from numbers import Integral
 from numbers import Real as RealNumber
 from typing import Any
@@ -41,6 +41,7 @@ class Dimension(ABC):
     """A map between `width` coordinates in [0, 1] and the values of a parameter."""
 
     ordered = True  # Whether nearby coordinates mean similar values.
+    start: Any = None  # The value to try first, if there is one.
 
     @property
     def width(self) -> int:
@@ -76,6 +77,7 @@ class _Interval(Dimension):
     high: float
     _: KW_ONLY
     log: bool = False
+    start: Any = field(default=None, repr=False)
 
     _margin = 0.0  # How far the coordinate reaches past each bound.
 
@@ -95,14 +97,14 @@ class _Interval(Dimension):
         return np.log(ends) if self.log else ends
 
     def _to_values(self, positions: Floats) -> Floats:
-        start, end = self._ends()
-        values: Floats = start + positions * (end - start)
+        first, last = self._ends()
+        values: Floats = first + positions * (last - first)
         return np.clip(np.exp(values) if self.log else values, self.low, self.high)
 
     def _to_positions(self, values: Floats) -> Floats:
-        start, end = self._ends()
-        offsets: Floats = (np.log(values) if self.log else values) - start
-        return np.clip(offsets / float(end - start), 0.0, 1.0)
+        first, last = self._ends()
+        offsets: Floats = (np.log(values) if self.log else values) - first
+        return np.clip(offsets / float(last - first), 0.0, 1.0)
 
     def encode(self, value: Any) -> Floats:
         values = np.atleast_1d(value)
@@ -124,6 +126,8 @@ class Real(_Interval):
         Inclusive bounds.
     log : bool, default=False
         Search on a logarithmic scale, as suits a range of several decades.
+    start : float, default=None
+        Value in the first candidate, unless `initial_candidates` are given.
 
     Examples
     --------
@@ -145,6 +149,8 @@ class Integer(_Interval):
         Inclusive bounds.
     log : bool, default=False
         Search on a logarithmic scale, so that small values are told apart finely.
+    start : int, default=None
+        Value in the first candidate, unless `initial_candidates` are given.
 
     Examples
     --------
@@ -190,6 +196,8 @@ class Vector(_Interval):
         Number of entries.
     log : bool, default=False
         Search on a logarithmic scale.
+    start : tuple of floats, default=None
+        Value in the first candidate, unless `initial_candidates` are given.
     top : str, default=None
         Name of an integer parameter of the same space, if the estimator uses only
         that many of the highest entries. The search then learns from which entries

@@ -15,7 +15,7 @@ from ._space import Candidate, Space, SpaceLike
 from ._surrogate import Surrogate
 
 _N_PROPOSALS = 48  # Drawn of each kind of move, and again in each refinement.
-_N_REFINEMENTS = 2
+_N_REFINEMENTS = 1
 _N_REFINED = 4  # The most promising proposals, which a refinement mutates.
 _N_RANDOM_TRIES = 100  # Before a finite space is enumerated.
 
@@ -50,7 +50,7 @@ class FrogOptimizer:
         process expects the most. Otherwise make one move, drawn blindly.
     n_memeplexes : int, default=2
         Candidates in each round after the first.
-    memeplex_size : int, default=4
+    memeplex_size : int, default=3
         Frogs in a memeplex.
     random_state : int, RandomState or Generator, default=None
         Seed.
@@ -74,7 +74,7 @@ class FrogOptimizer:
         leap: str = "verlet",
         screening: bool = True,
         n_memeplexes: int = 2,
-        memeplex_size: int = 4,
+        memeplex_size: int = 3,
         random_state: Any = None,
     ) -> None:
         if leap not in ("verlet", "classic"):
@@ -83,12 +83,14 @@ class FrogOptimizer:
             raise ValueError(f"screening has to be True or False, got {screening!r}.")
         _check_count(n_memeplexes, "n_memeplexes", 1)
         _check_count(memeplex_size, "memeplex_size", 2)
-        starts = [] if initial_candidates is None else initial_candidates
+        self._rng = as_generator(random_state)
+        self._space = Space(space, self._rng)
+        starts = (
+            self._space.starts() if initial_candidates is None else initial_candidates
+        )
         if not all(isinstance(start, Mapping) for start in starts):
             raise TypeError(f"initial_candidates is a list of dicts, got {starts!r}.")
 
-        self._rng = as_generator(random_state)
-        self._space = Space(space, self._rng)
         self._leap = leap
         self._surrogate = Surrogate() if screening else None
         self._n_memeplexes = n_memeplexes

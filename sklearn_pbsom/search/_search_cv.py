@@ -58,7 +58,7 @@ class SFLASearchCV(BaseSearchCV):
         Let a Gaussian process choose among many proposed moves.
     n_memeplexes : int, default=2
         Candidates in a round. Raise it to keep more than ``2 * n_splits`` jobs busy.
-    memeplex_size : int, default=4
+    memeplex_size : int, default=3
         Frogs in a memeplex. The search starts with ``n_memeplexes * memeplex_size``.
     scoring : str, callable, list, tuple or dict, default=None
         As in `GridSearchCV`. Of several metrics, the one that `refit` names drives
@@ -130,7 +130,7 @@ class SFLASearchCV(BaseSearchCV):
         leap: str = "verlet",
         screening: bool = True,
         n_memeplexes: int = 2,
-        memeplex_size: int = 4,
+        memeplex_size: int = 3,
         scoring: Any = None,
         n_jobs: int | None = None,
         refit: bool | str | Callable[[dict[str, Any]], int] = True,

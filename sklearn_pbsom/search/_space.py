@@ -61,6 +61,14 @@ class Space:
         self.ordered = np.array(ordered)
         self.width = len(ordered)
 
+    def starts(self) -> list[Candidate]:
+        """Return the `start` values of each branch that has any."""
+        starts = (
+            {name: d.start for name, (d, _) in slots.items() if d.start is not None}
+            for slots in self._branches
+        )
+        return [start for start in starts if start]
+
     def decode(self, position: Floats) -> Candidate:
         """Return the candidate at `position`, of shape (width,)."""
         slots = self._branches[self._selector.indices(position[-1:])[0]]

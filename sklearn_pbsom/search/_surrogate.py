@@ -9,13 +9,15 @@ from scipy.special import ndtr
 from ._dimensions import Floats
 
 _MAX_POINTS = 100  # Those nearest the best, which bounds the cost of a round.
-_HALF_LOSS_QUANTILE = 0.4
+_HALF_LOSS_QUANTILE = 0.5
 # Far from all evidence, expect a loss this many deviations worse than the average.
 # Without it, evaluations are wasted on the corners of the space.
-_PESSIMISM = 1.0
+_PESSIMISM = 2.0
+# A process fitted to few points is too sure of itself, so its deviation is widened.
+_DOUBT = 1.5
 # Log-normal priors, as median and deviation of the logarithm.
-_LENGTH_PRIOR = 0.5, 0.8  # The median grows with the root of the number of features.
-_NOISE_PRIOR = 0.01, 1.5
+_LENGTH_PRIOR = 0.35, 0.8  # The median grows with the root of the number of features.
+_NOISE_PRIOR = 0.001, 2.0
 _AMPLITUDE_PRIOR_COUNT = 2  # Imagined observations of unit variance.
 
 
@@ -64,6 +66,7 @@ class Surrogate:
     def promise(self, features: Floats) -> Floats:
         """Return the expected improvement at each row."""
         mean, deviation = self.predict(features)
+        deviation *= _DOUBT
         z = (self._best - mean) / deviation
         gain: Floats = z * ndtr(z) + np.exp(-0.5 * z * z) / np.sqrt(2 * np.pi)
         return deviation * gain

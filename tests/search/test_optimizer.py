@@ -99,7 +99,13 @@ def test_starting_candidates_come_first_exactly_and_once():
     first = FrogOptimizer(space, initial_candidates=starts, random_state=0).ask()
     assert first[:2] == starts[:2]
     assert first[2] in [{"C": 10, "k": "a"}, {"C": 10, "k": "b"}]
-    assert len(first) == 8
+    assert len(first) == 6
+
+
+def test_start_values_yield_to_starting_candidates():
+    space = {"a": Real(0, 1, start=0.25), "b": Integer(0, 9, start=0)}
+    assert FrogOptimizer(space).ask()[0] == {"a": 0.25, "b": 0}
+    assert FrogOptimizer(space, initial_candidates=[{"b": 3}]).ask()[0]["a"] != 0.25
 
 
 def test_more_starting_candidates_than_frogs():
@@ -117,9 +123,9 @@ def test_ask_and_tell_alternate():
     optimizer = FrogOptimizer(CUBE, random_state=0)
     candidates = optimizer.ask()
     assert optimizer.ask() == candidates
-    with pytest.raises(ValueError, match="1 losses for 8 candidates"):
+    with pytest.raises(ValueError, match="1 losses for 6 candidates"):
         optimizer.tell([0.0])
-    optimizer.tell([np.nan, 3, 1, 2, 1, 5, 6, 7])
+    optimizer.tell([np.nan, 3, 1, 2, 1, 5])
     assert optimizer.best_candidate == candidates[2]
 
 

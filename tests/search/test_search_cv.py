@@ -26,7 +26,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from sklearn_pbsom.search import Integer, Real, SFLASearchCV, Vector
+from sklearn_pbsom.search import FrogOptimizer, Integer, Real, SFLASearchCV, Vector
 
 X, y = load_iris(return_X_y=True)
 SMOOTHING = {"var_smoothing": Real(1e-3, 1e2, log=True)}
@@ -105,7 +105,7 @@ def test_common_checks(estimator, check):
 def test_results_equal_grid_search_over_the_same_candidates(options):
     search = search_of(GaussianNB(), SMOOTHING, **options).fit(X, y)
     assert_same_as_grid_search(search, X, y)
-    assert search.cv_results_["round"].tolist() == [0] * 8 + [1, 1, 2, 2]
+    assert search.cv_results_["round"].tolist() == [0] * 6 + [1, 1, 2, 2, 3, 3]
     assert (search.n_iter_, search.stop_reason_) == (12, "n_iter")
 
 
@@ -184,6 +184,14 @@ def test_all_candidates_see_the_same_folds_once(make_cv):
     assert len({rows for _, rows in fits}) == 2
 
 
+def test_candidates_are_those_of_the_optimizer_alone():
+    optimizer, asked = FrogOptimizer(LINE, random_state=0), []
+    while len(asked) < 12:
+        asked += optimizer.ask()
+        optimizer.tell(-candidate["x"] for candidate in optimizer.ask())
+    assert search_of(Toy(), LINE).fit(X).cv_results_["params"] == asked
+
+
 def test_small_space_ends_when_exhausted():
     search = search_of(Toy(), {"x": Integer(1, 11)}, n_iter=50).fit(X)
     assert sorted(search.cv_results_["param_x"]) == list(range(1, 12))
@@ -247,7 +255,7 @@ def test_fitness_of_losses_and_of_unbounded_scores():
 
 def test_patience_counts_candidates_after_the_population():
     search = search_of(Toy(), {"w": Real(0, 1)}, n_iter=50, patience=4).fit(X)
-    assert (search.n_iter_, search.stop_reason_) == (12, "patience")
+    assert (search.n_iter_, search.stop_reason_) == (10, "patience")
 
 
 def test_time_budget_evaluates_at_least_one_candidate():

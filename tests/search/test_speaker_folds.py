@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from sklearn_pbsom.datasets import make_speakers
-from sklearn_pbsom.datasets._folds import speaker_folds
+from sklearn_pbsom.datasets import make_speakers, speaker_folds
 from sklearn_pbsom.features import SilentAudioError, read_audio
 
 
