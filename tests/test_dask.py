@@ -25,7 +25,6 @@ from sklearn_pbsom.search import Integer
 
 da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
-pytestmark = pytest.mark.xdist_group("dask")
 
 X = make_blobs(20_000, 5, centers=6, cluster_std=3, random_state=0)[0]
 
