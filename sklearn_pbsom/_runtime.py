@@ -42,29 +42,28 @@ def _blas_libraries() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-class _SingleThreadedBlas:
-    """Hold BLAS at one thread, and restore the caller's count at the last exit.
+class _SingleThreadedBlas(threading.local):
+    """Hold BLAS at one thread, and restore the caller's count afterwards.
 
-    Threaded BLAS is slower on our small products, and far slower on a busy
-    machine. The limit is process-wide, so nested and concurrent holders share it.
+    Threaded BLAS is slower on our small products, and far slower on a busy machine.
+    The limit is process-wide and only the thread that set it can lift it, so the
+    first to come owns it, and nested or concurrent holders do nothing.
     """
 
+    _ownership = threading.Lock()
+
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._holders = 0
-        self._limit = ExitStack()
+        self._exits: list[ExitStack] = []
 
     def __enter__(self) -> None:
-        with self._lock:
-            if self._holders == 0:
-                self._limit.enter_context(_blas_libraries().limit(limits=1))
-            self._holders += 1
+        with ExitStack() as undo:
+            if self._ownership.acquire(blocking=False):
+                undo.callback(self._ownership.release)
+                undo.enter_context(_blas_libraries().limit(limits=1))
+            self._exits.append(undo.pop_all())
 
     def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            self._holders -= 1
-            if self._holders == 0:
-                self._limit.close()
+        self._exits.pop().close()
 
 
 single_threaded_blas = _SingleThreadedBlas()
