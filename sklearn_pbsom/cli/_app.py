@@ -34,12 +34,12 @@ COMMANDS: tuple[Callable[..., None], ...] = (
 )
 
 
-def _show_warning(text: Warning | str, *_: Any, **__: Any) -> None:
+def _show_warning(message: Warning | str, *args: Any, **kwargs: Any) -> None:
     from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
     # No option acts on these, and a search provokes them on purpose.
-    if not isinstance(text, ConvergenceWarning | FitFailedWarning):
-        tell(f"Warning: {text}")
+    if not isinstance(message, ConvergenceWarning | FitFailedWarning):
+        tell(f"Warning: {message}")
 
 
 def _guarded(command: Callable[..., None]) -> Callable[..., None]:

@@ -127,7 +127,7 @@ def test_info(pbsom):
         ("enroll m.pbsom others --system em", "its system is recognizer"),
         ("enroll em.pbsom others --components 8", "em with 4 components"),
         ("enroll x.pbsom voices --components 8", "Add --system"),
-        ("enroll x.pbsom voices --system em --components 5000", "'ada' has"),
+        ("enroll x.pbsom voices --system em --components 5000", "frames for 5000"),
         ("identify gone.pbsom ada.wav", "no model file 'gone.pbsom'"),
         ("identify ada.wav m.pbsom", "not a sklearn_pbsom model"),
         ("identify m.pbsom ada.wav --json --csv", "only one"),
