@@ -38,14 +38,9 @@ def _search(system: System, components: int, seed: int, **settings: Any) -> Any:
     from ..search import SegmentAccuracy, SFLASearchCV, speaker_search_space
 
     model = new_model(system, components, seed)
-    width = model[0].n_mfcc
-    model[-1].set_params(n_selected_features=width, feature_weights=(1.0,) * width)
-    space = speaker_search_space(model, width, max_components=components)
-    untuned = {name: model.get_params()[name] for name in space}
     return SFLASearchCV(
         model,
-        space,
-        initial_candidates=[untuned],
+        speaker_search_space(model, model[0].n_mfcc, max_components=components),
         scoring=SegmentAccuracy(),
         random_state=seed,
         **settings,
@@ -151,7 +146,7 @@ def tune(
         print_records(form, ("settings", *_HEADINGS), records)
     note(
         f"Saved the best of {counted(search.n_iter_, 'candidate')} to {model}, with "
-        f"{counted(len(n_frames), 'speaker')}. Accuracy is on held-out half-second "
+        f"{counted(len(n_frames), 'speaker')}. Accuracy is on held-out 0.1 s "
         "segments; they chose the winner, so they flatter it. 'pbsom evaluate MODEL "
         "TEST' tries it on other recordings."
     )
