@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -35,3 +36,14 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     print("\n| " + " | ".join(header) + " |\n|" + "---|" * len(header))
     for row in rows:
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
+
+
+@dataclass
+class Case:
+    """A row of the sweep: our call, the peers' calls, and the bare matrix products."""
+
+    name: str
+    call: Callable[[], object]
+    peers: Mapping[str, Callable[[], object]] = field(default_factory=dict)
+    bare: Callable[[], object] | None = None
+    peak: Callable[[], int] | None = None  # Bytes, where they cannot be traced.

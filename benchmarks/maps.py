@@ -80,7 +80,8 @@ def main():
     def order(shape, cells, beta):
         som = SOEMMixture(grid_shape=shape, cells=cells, sigma_end=0.5, beta=beta)
         som.fit(uniform)
-        return f"{som.topographic_error(uniform):.3f} / {som.quantization_error(uniform):.3f}"
+        both = som.topographic_error(uniform), som.quantization_error(uniform)
+        return " / ".join(f"{error:.3f}" for error in both)
 
     print("\nUniform data at sigma_end=0.5: topographic (target 0.02) / quantization")
     print_table(

@@ -33,7 +33,8 @@ class BaseDensity(DensityMixin, BaseEstimator):
         self.precisions_cholesky_ = mixture.factors.astype(dtype).reshape(shape)
 
     def _check_rows(self, X: ArrayLike) -> Array:
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)  # Raises; slow enough to matter for a few rows.
         return check_rows(self, X, reset=False)
 
     def _log_likelihood(self, X: Array) -> Array:
@@ -98,12 +99,14 @@ class BaseDensity(DensityMixin, BaseEstimator):
         check_scalar(n_samples, "n_samples", Integral, min_val=1)
         mixture, rng = Gaussians.of(self), check_random_state(self.random_state)
         counts = rng.multinomial(n_samples, mixture.weights / mixture.weights.sum())
-        parts = []
+        faster = np.random.Generator(np.random.SFC64(rng.randint(2**31 - 1)))
+        X = faster.standard_normal((n_samples, mixture.means.shape[1]))
+        ends = np.cumsum(counts)
         for k in np.flatnonzero(counts):
-            noise = rng.standard_normal((counts[k], mixture.means.shape[1]))
+            rows = X[ends[k] - counts[k] : ends[k]]
             factor = mixture.factors[k % len(mixture.factors)]  # Tied: just the one.
-            parts.append(mixture.means[k] + mixture.form.color(noise, factor))
-        return np.concatenate(parts), np.repeat(np.arange(len(counts)), counts)
+            np.add(mixture.form.color(rows, factor), mixture.means[k], out=rows)
+        return X, np.repeat(np.arange(len(counts)), counts)
 
     def _n_parameters(self) -> int:
         mixture = Gaussians.of(self)

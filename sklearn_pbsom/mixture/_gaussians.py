@@ -136,7 +136,11 @@ class Gaussians:
         def fill(chunk: slice) -> None:
             self.form.evaluate(X[chunk], logits, out.part(chunk))
 
-        list(thread_map(fill, _chunks(X, logits), n_jobs=n_jobs))
+        chunks = _chunks(X, logits)
+        if len(chunks) == 1 and isinstance(self.form, Diagonal):
+            self.form.evaluate(X, logits, out)  # No threads and no BLAS to set up.
+        else:
+            list(thread_map(fill, chunks, n_jobs=n_jobs))
         return out
 
     def log_likelihood(self, X: Array, n_jobs: int | None = None) -> Array:

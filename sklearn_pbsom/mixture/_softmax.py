@@ -135,11 +135,13 @@ def softmax_block(
             peak[j] = max(peak[j], logits[k, j])
 
     if out.labels.size:
-        labels = out.labels[start:]
         for k in range(n_components - 1, -1, -1):
-            for j in range(n_rows):
-                if logits[k, j] == peak[j]:
-                    labels[j] = k
+            row, label = logits[k], np.float32(k)
+            for j in range(width):
+                other = share[j]
+                share[j] = label if row[j] == peak[j] else other
+        for j in range(n_rows):
+            out.labels[start + j] = share[j]
         return
 
     for k in range(n_components):
