@@ -40,7 +40,7 @@ class CepstralView:
     def cepstra(self, power: Float32Array, framing: Framing) -> Float32Array:
         """Turn spectra (n_frames, n_bins) into cepstra (n_frames, n_mfcc)."""
         filters, cosines = matrices(self, framing)
-        bands = power @ filters
+        bands = power[:, : len(filters)] @ filters
         if not bands.all():
             bands[bands == 0] = _NO_POWER
         cepstra: Float32Array = np.log(bands, out=bands) @ cosines
@@ -67,7 +67,7 @@ def _filters(view: CepstralView, high: float, framing: Framing) -> NDArray[np.fl
 
 @lru_cache(maxsize=64)
 def matrices(view: CepstralView, framing: Framing) -> tuple[Float32Array, Float32Array]:
-    """Return the filter bank (n_bins, n_filters) and the liftered DCT after it."""
+    """Return the filter bank (n_bins in use, n_filters) and the liftered DCT."""
     rate, low = framing.sample_rate, view.low_freq
     high = rate / 2 if view.high_freq is None else view.high_freq
     if not 0 <= low < high <= rate / 2:
@@ -88,8 +88,9 @@ def matrices(view: CepstralView, framing: Framing) -> tuple[Float32Array, Float3
             "the spectrum. Lower n_filters, widen the band or raise frame_length."
         )
     cosines = lifter(dct(np.eye(view.n_filters), norm="ortho"), view.lifter)
+    n_bins = np.flatnonzero(filters.any(axis=0))[-1] + 1
     return (
-        np.ascontiguousarray(filters.T, dtype=np.float32),
+        np.ascontiguousarray(filters.T[:n_bins], dtype=np.float32),
         np.ascontiguousarray(cosines[:, first : first + view.n_mfcc], dtype=np.float32),
     )
 

@@ -1,12 +1,15 @@
 """What is known of voices in general, and how it turns audio into statistics."""
 
+import zlib
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cache, reduce
 from operator import add
 from pathlib import Path
 from typing import Any, Self, get_args, get_origin, get_type_hints
+from zipfile import BadZipFile
 
 import numpy as np
+from numpy.lib.npyio import NpzFile
 
 from ..features import Audio, CepstralView, select_frames
 from ._calibration import Calibration, StrangerSpread
@@ -14,6 +17,8 @@ from ._passages import FRAMING, Passage, passages
 from ._space import Array, SupervectorSpace
 
 SHIPPED = Path(__file__).with_name("background.npz")
+# From this many active frames on, a clip is judged by its supervector alone.
+SENTENCE_FRAMES = 400
 
 
 @dataclass(frozen=True)
@@ -86,8 +91,9 @@ class Speech:
     @property
     def band(self) -> int:
         """Index of the widest band that a third of the frames have."""
-        counts = [sums[:, -1].sum() for sums in self.sums]
-        return max(i for i, count in enumerate(counts) if 3 * count >= counts[0])
+        return sum(
+            bool(3 * wide[:, -1].sum() >= self.n_frames) for wide in self.sums[1:]
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,25 +125,33 @@ class Background:
     spread: StrangerSpread
     calibration: Calibration
 
-    def describe(self, passage: Passage, wide: bool | None = None) -> Speech:
-        """Return the statistics of a passage. Its band is measured unless given."""
-        wide = passage.is_wide() if wide is None else wide
-        sums = tuple(
-            space.aligner.sums(views.frames(passage)).astype(np.float32)
-            if wide or band == 0
-            else np.zeros(np.add(space.centers.shape, (0, 1)), np.float32)
-            for band, (views, space) in enumerate(
-                zip(self.views, self.spaces, strict=True)
+    def describe(
+        self, passage: Passage, wide: bool | None = None, lean: bool = False
+    ) -> Speech:
+        """Return the statistics of a passage. Its band is measured unless given.
+
+        `lean` leaves zeros for what is not needed against wide-band speakers.
+        """
+        widest = min(passage.is_wide() if wide is None else wide, len(self.spaces) - 1)
+        sums = [
+            np.zeros(np.add(s.centers.shape, (0, 1)), np.float32) for s in self.spaces
+        ]
+        for band in range(widest if lean else 0, widest + 1):
+            sums[band][:] = self.spaces[band].aligner.sums(
+                self.views[band].frames(passage)
             )
-        )
-        raw = raw_frames(self.raw_view, passage)
-        return Speech(sums, raw.T @ raw)
+        moments = np.zeros(self.raw_moments.shape, np.float32)
+        moments[-1, -1] = np.count_nonzero(passage.active)
+        if not lean or moments[-1, -1] < SENTENCE_FRAMES:
+            raw = raw_frames(self.raw_view, passage)
+            moments = raw.T @ raw
+        return Speech(tuple(sums), moments)
 
     def listen(
-        self, audio: Audio, input_rate: float | None, name: str
+        self, audio: Audio, input_rate: float | None, name: str, lean: bool = False
     ) -> Speech | None:
         """Return the statistics of a recording, or None if it holds no speech."""
-        parts = map(self.describe, passages(audio, input_rate, name))
+        parts = (self.describe(p, lean=lean) for p in passages(audio, input_rate, name))
         first = next(parts, None)
         return first and reduce(add, parts, first)
 
@@ -149,13 +163,14 @@ class Background:
     @classmethod
     def read(cls, path: str | Path) -> "Background":
         """Read a background that :meth:`write` wrote."""
-        with np.load(path) as arrays:
-            if "background.raw_moments" not in arrays:
-                raise ValueError(
-                    f"{str(path)!r} is not a background. Pass a file that "
-                    "Background.write made."
-                )
-            background: Background = _assemble(cls, "background", arrays)
+        try:
+            with Path(path).open("rb") as file, NpzFile(file) as arrays:
+                background: Background = _assemble(cls, "background", arrays)
+        except (BadZipFile, KeyError, ValueError, zlib.error) as error:
+            raise ValueError(
+                f"{str(path)!r} is not a background, or is damaged. Pass a file that "
+                "Background.write made."
+            ) from error
         return background
 
     @staticmethod

@@ -11,8 +11,8 @@ from ._space import Array
 
 # Shares of strangers at which a threshold is kept; others are interpolated.
 _RATES = np.concatenate((np.geomspace(1e-9, 0.5, 59), [0.6, 0.7, 0.8, 0.9, 0.99]))
-# The tail is the highest 1% of the scores, but at least 10 or the upper half.
-_TAIL_SHARE, _TAIL_COUNT = 0.01, 10
+# The tail is the highest 0.1% of the scores, but at least 10 or the upper half.
+_TAIL_SHARE, _TAIL_COUNT = 0.001, 10
 MIN_STRANGER_SCORES = 4
 
 
@@ -27,9 +27,8 @@ def _upper_quantiles(scores: Array) -> Array:
     anchor, share = scores[-n_tail - 1], (n_tail + 1) / (len(scores) + 1)
     excess = np.sum(scores[-n_tail:] - anchor)
     tail = anchor + excess * ((share / _RATES) ** (1 / n_tail) - 1)
-    return np.where(
-        share > _RATES, tail, np.quantile(scores, 1 - _RATES, method="weibull")
-    )
+    seen = np.quantile(scores, 1 - _RATES, method="weibull")
+    return np.asarray(np.where(share > _RATES, tail, seen))
 
 
 def fit_sharpness(logits: Array, truth: Array, expected: float) -> float:
@@ -68,7 +67,7 @@ class Calibration:
         return cls(sharpness, _RATES.copy(), _upper_quantiles(stranger_scores))
 
     def threshold(self, false_accept_rate: float, n_speakers: int = 1) -> float:
-        """Return the score that this share of strangers reach with any of the speakers."""
+        """Return the score that this share of strangers reach with any speaker."""
         each = -np.expm1(np.log1p(-false_accept_rate) / n_speakers)
         return float(np.interp(np.log(each), np.log(self.rates), self.thresholds))
 

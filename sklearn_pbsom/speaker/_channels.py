@@ -25,9 +25,9 @@ def _room(rng: np.random.Generator) -> Array:
     """Draw an impulse response: the direct sound, a gap, and decaying noise."""
     seconds = np.arange(_ECHO_SAMPLES) / _RATE
     response = rng.standard_normal(_ECHO_SAMPLES)
-    response *= 10 ** (-3 * seconds / rng.uniform(0.1, 0.6))
+    response *= 10 ** (-3 * seconds / rng.uniform(0.1, 0.8))
     response[: rng.integers(16, 100)] = 0
-    response *= 10 ** (-rng.uniform(0, 18) / 20) / np.linalg.norm(response)
+    response *= 10 ** (-rng.uniform(-8, 15) / 20) / np.linalg.norm(response)
     response[0] = 1
     return response.astype(np.float32)
 
@@ -54,11 +54,17 @@ def through_random_channel(samples: Array, rng: np.random.Generator) -> Array:
     if rng.random() < 0.6:
         spectrum *= fft.rfft(_room(rng), size)
     spectrum *= _wavy_gain(frequencies, int(rng.integers(5, 20)), 6, rng)
-    spectrum /= np.sqrt(1 + (rng.uniform(20, 200) / (frequencies + 1)) ** 4)
+    # Microphones lose the lowest notes, and a telephone line more, and more steeply.
+    edge, order = (
+        (rng.uniform(20, 200), 4)
+        if rng.random() < 0.75
+        else (rng.uniform(150, 350), 10)
+    )
+    spectrum /= np.sqrt(1 + (edge / (frequencies + 1)) ** order)
     if rng.random() < 0.7:
         noise = rng.standard_normal(2 * len(spectrum), np.float32).view(np.complex64)
         noise *= _wavy_gain(frequencies, 8, 4, rng) / (frequencies + 50) ** rng.random()
-        level = np.linalg.norm(spectrum) * 10 ** (-rng.uniform(12, 40) / 20)
+        level = np.linalg.norm(spectrum) * 10 ** (-rng.uniform(5, 35) / 20)
         spectrum += noise * (level / np.linalg.norm(noise))
     heard = np.asarray(fft.irfft(spectrum, size)[: len(samples)])
     return _gate(heard, rng) if rng.random() < 0.3 else heard

@@ -72,6 +72,8 @@ class BaseSpeakerClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
     which holds one model for each class.
     """
 
+    classes_: Array
+    calibration_: Calibration | None
     _models_name: str
     # The sharpness that `calibrate` starts from, and that serves until then.
     _usual_sharpness = 1.0
@@ -118,6 +120,8 @@ class BaseSpeakerClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
                 "The labels mix names with numbers or missing values. Give every "
                 "clip a label of the same type."
             )
+        if isinstance(labels[0], str) and not all(map(str.strip, labels)):
+            raise ValueError("A speaker's name is blank. Give every clip a name.")
         # Names may well be all different, which scikit-learn would warn about.
         if not isinstance(labels[0], str):
             check_classification_targets(np.tile(np.unique(labels), 3))
@@ -138,7 +142,9 @@ class BaseSpeakerClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
                 )
 
     def _column(self, speaker: Any) -> int:
-        found = np.flatnonzero(self.classes_ == speaker) if np.isscalar(speaker) else []
+        found: Any = (
+            np.flatnonzero(self.classes_ == speaker) if np.isscalar(speaker) else []
+        )
         if not len(found):
             names = ", ".join(map(repr, self.classes_[:8].tolist())) or "nobody"
             more = ", ..." if len(self.classes_) > 8 else ""
@@ -383,9 +389,11 @@ class BaseSpeakerClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
             return self.fit(X, labels)
 
         classes, models = self.classes_, list(getattr(self, self._models_name))
-        self._check_decision_parameters(np.unique(labels))
+        _check_kind(labels[0], classes, "The speaker")
+        self._check_decision_parameters(
+            np.concatenate((classes, labels)) if len(classes) else labels
+        )
         for label in np.unique(labels).tolist():
-            _check_kind(label, classes, "The speaker")
             own = [clips[i] for i in np.flatnonzero(labels == label)]
             at = int(np.searchsorted(classes, label)) if len(classes) else 0
             if at < len(classes) and classes[at] == label:
@@ -411,5 +419,8 @@ class BaseSpeakerClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         check_is_fitted(self)
         at = self._column(speaker)
         models = getattr(self, self._models_name)
-        self._set_speakers(np.delete(self.classes_, at), models[:at] + models[at + 1 :])
+        classes = np.delete(self.classes_, at)
+        if classes.dtype.kind == "U":  # Its width would tell the length of the name.
+            classes = np.array(classes.tolist(), dtype=str)
+        self._set_speakers(classes, models[:at] + models[at + 1 :])
         return self

@@ -7,18 +7,40 @@ from typing import Self
 
 import numpy as np
 
-from ._background import Background, Speech
-from ._space import Array, integer_dots, to_integers
+from .._runtime import kernel
+from ._background import SENTENCE_FRAMES, Background, Speech
+from ._space import Array, to_integers
 
+_LEVELS = 127  # Enrolled supervectors are rounded to int8.
 # Frames that the background is worth in the Gaussian of a speaker's raw spectra.
 _RAW_RELEVANCE = 50
 # Added to its variances, because narrow filters share bins of the spectrum.
 _RAW_RIDGE = 0.01
-# Raw spectra make half of the score up to the first number of frames. Their share
-# then falls with the square of the length, and is dropped at the second.
-_WORD_FRAMES, _SENTENCE_FRAMES = 50, 400
+# Raw spectra make half of the score up to this many frames. Their share then falls
+# with the square of the length, and is dropped at SENTENCE_FRAMES.
+_WORD_FRAMES = 50
 # Their log-likelihood ratio is held above this, and then put on the scale of scores.
 _RAW_FLOOR, _RAW_OFFSET, _RAW_SCALE = -10.0, 1.0, 0.8
+
+
+@kernel()
+def _integer_dots(rows: Array, vector: Array, out: Array) -> None:
+    """Set `out` to `rows @ vector`. Four rows at once keep the memory busy."""
+    last, quarter = len(rows) - 1, (len(rows) + 3) // 4
+    for a in range(quarter):
+        b, c, d = (
+            min(a + quarter, last),
+            min(a + 2 * quarter, last),
+            min(a + 3 * quarter, last),
+        )
+        sum_a = sum_b = sum_c = sum_d = np.int32(0)
+        for i in range(len(vector)):
+            value = np.int32(vector[i])
+            sum_a = np.int32(sum_a + rows[a, i] * value)
+            sum_b = np.int32(sum_b + rows[b, i] * value)
+            sum_c = np.int32(sum_c + rows[c, i] * value)
+            sum_d = np.int32(sum_d + rows[d, i] * value)
+        out[a], out[b], out[c], out[d] = sum_a, sum_b, sum_c, sum_d
 
 
 def raw_log_density(moments: Array) -> Array:
@@ -59,7 +81,7 @@ class Voiceprint:
         """Prepare a speaker's statistics for scoring."""
         vectors, steps = zip(
             *(
-                to_integers(space.standard_vector(sums))
+                to_integers(space.standard_vector(sums), _LEVELS)
                 for space, sums in zip(background.spaces, speech.sums, strict=True)
             ),
             strict=True,
@@ -92,6 +114,11 @@ class Gallery:
         self._steps = np.array([one.steps for one in voiceprints]).T
         self._vectors: dict[int, Array] = {}
 
+    @property
+    def all_wide(self) -> bool:
+        """Whether every speaker was enrolled in the wide band."""
+        return bool(self._bands.all())
+
     @cached_property
     def _raw_ratios(self) -> Array:
         return np.array([one.raw_ratio.ravel() for one in self.voiceprints])
@@ -100,9 +127,13 @@ class Gallery:
         if band not in self._vectors:
             self._vectors[band] = np.array([v.vectors[band] for v in self.voiceprints])
         vector = self.background.spaces[band].standard_vector(speech.sums[band])
-        dots = np.empty(len(self.voiceprints), np.float32)
-        integer_dots(self._vectors[band], vector, dots)
-        return np.asarray(dots * self._steps[band])
+        # As many levels as cannot overflow the sums.
+        integers, step = to_integers(
+            vector, min(2**31 // (_LEVELS * len(vector)), 2**14)
+        )
+        dots = np.empty(len(self.voiceprints))
+        _integer_dots(self._vectors[band], integers, dots)
+        return np.asarray(dots * step * self._steps[band])
 
     def voice_scores(self, speech: Speech) -> Array:
         """Compare supervectors with each speaker's, on the widest band both have."""
@@ -119,7 +150,7 @@ class Gallery:
     def raw_scores(self, speech: Speech) -> Array:
         """Return the mean log-likelihood ratio of the raw frames for each speaker."""
         moments = (speech.moments / speech.n_frames).astype(np.float32)
-        return np.asarray(self._raw_ratios @ moments.ravel())
+        return np.asarray(np.vecdot(self._raw_ratios, moments.ravel()))
 
     def scores(self, speech: Speech) -> Array:
         """Return the score of `speech` against each speaker, (n_speakers,).
@@ -129,7 +160,7 @@ class Gallery:
         speaker: a mismatch may be no more than another microphone.
         """
         scores = self.voice_scores(speech)
-        if speech.n_frames >= _SENTENCE_FRAMES:
+        if speech.n_frames >= SENTENCE_FRAMES:
             return scores
         share = 0.5 * min(1, _WORD_FRAMES / speech.n_frames) ** 2
         raw = np.maximum(self.raw_scores(speech), _RAW_FLOOR) - _RAW_OFFSET

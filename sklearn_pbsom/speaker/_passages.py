@@ -95,7 +95,7 @@ class Passage:
         return bool(np.sum(low * high) < _MAX_MIRRORING * norms)
 
 
-def _stretches(
+def stretches(
     audio: Audio, input_rate: float | None, name: str
 ) -> Iterator[tuple[Array, Array]]:
     """Yield the power and energy of consecutive stretches of bounded length."""
@@ -115,17 +115,23 @@ def _stretches(
     yield power, energy
 
 
+def passage_of(power: Array, energy: Array, start: int = 0) -> Passage | None:
+    """Return frames as a passage, or None if they hold no speech. Scales `power`."""
+    active = detect_activity(energy, silence_db=_SILENCE_DB)
+    total = active.astype(np.float32) @ power @ _band_means(0, 3700)
+    level = total.item() / max(active.sum(), 1)
+    if level < _NO_POWER:
+        return None
+    power *= np.float32(1 / level)
+    power += np.float32(_POWER_FLOOR)
+    passage = Passage(start, power, active)
+    return passage if passage.is_speech() else None
+
+
 def passages(audio: Audio, input_rate: float | None, name: str) -> Iterator[Passage]:
     """Yield the passages of `audio` that hold speech, in constant memory."""
     start = 0
-    for power, energy in _stretches(audio, input_rate, name):
-        active = detect_activity(energy, silence_db=_SILENCE_DB)
-        total = active.astype(np.float32) @ power @ _band_means(0, 3700)
-        level = total.item() / max(active.sum(), 1)
-        if level > _NO_POWER:
-            power *= np.float32(1 / level)
-            power += np.float32(_POWER_FLOOR)
-            passage = Passage(start, power, active)
-            if passage.is_speech():
-                yield passage
+    for power, energy in stretches(audio, input_rate, name):
+        if passage := passage_of(power, energy, start):
+            yield passage
         start += len(energy)

@@ -8,7 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._runtime import parallel_map, single_threaded_blas
-from ..features import Audio, SilentAudioError, check_audio_list, describe_audio
+from ..features import (
+    Audio,
+    SilentAudioError,
+    check_audio_list,
+    describe_audio,
+    useful_jobs,
+)
 from ._background import Background, Speech
 from ._decisions import NO_SPEECH, BaseSpeakerClassifier, Scores
 from ._gallery import Gallery, Voiceprint
@@ -137,6 +143,9 @@ class SpeakerRecognizer(BaseSpeakerClassifier):
         clips = enumerate(check_audio_list(X))
         return [_Named(clip, describe_audio(clip, i)) for i, clip in clips]
 
+    def _jobs(self, clips: list[_Named]) -> int | None:
+        return useful_jobs([clip.audio for clip in clips], self.n_jobs)
+
     def _gather(
         self, background: Background, clips: list[_Named], owners: Array
     ) -> list[Speech]:
@@ -150,7 +159,7 @@ class SpeakerRecognizer(BaseSpeakerClassifier):
         parts = parallel_map(
             partial(_pooled_speech, background, self.input_rate),
             [some for _, some in tasks],
-            n_jobs=self.n_jobs,
+            n_jobs=self._jobs(clips),
             progress="Enrolling" if self.verbose else None,
         )
         totals: dict[int, Speech] = {}
@@ -169,7 +178,7 @@ class SpeakerRecognizer(BaseSpeakerClassifier):
 
     def _set_speakers(self, classes: Array, models: list[Any]) -> None:
         super()._set_speakers(classes, models)
-        vars(self).pop("_gallery", None)
+        self.__dict__.pop("_gallery", None)
 
     @cached_property
     def _gallery(self) -> Gallery:
@@ -180,10 +189,11 @@ class SpeakerRecognizer(BaseSpeakerClassifier):
         return {name: value for name, value in state.items() if name != "_gallery"}
 
     def _score(self, X: Any, *, lenient: bool) -> Scores:
+        clips = self._clips(X)
         rows = parallel_map(
             partial(_score_clip, self._gallery, self.input_rate, lenient),
-            self._clips(X),
-            n_jobs=self.n_jobs,
+            clips,
+            n_jobs=self._jobs(clips),
             progress="Listening" if self.verbose else None,
         )
         return Scores(*map(np.array, zip(*rows, strict=True)))
@@ -206,11 +216,13 @@ class SpeakerRecognizer(BaseSpeakerClassifier):
         return tags
 
 
-def _speech(background: Background, input_rate: float | None, clip: _Named) -> Speech:
-    speech = background.listen(clip.audio, input_rate, clip.name)
+def _speech(
+    background: Background, input_rate: float | None, clip: _Named, lean: bool = False
+) -> Speech:
+    speech = background.listen(clip.audio, input_rate, clip.name, lean)
     if speech is None:
         raise SilentAudioError(
-            f"There is no speech in {clip.name}: it is silence, a tone or steady noise, "
+            f"There is no speech in {clip.name}: it is silent, a tone, steady noise "
             "or shorter than a syllable. Check the recording, or leave it out."
         )
     return speech
@@ -226,7 +238,7 @@ def _score_clip(
     gallery: Gallery, input_rate: float | None, lenient: bool, clip: _Named
 ) -> tuple[Array, float]:
     try:
-        speech = _speech(gallery.background, input_rate, clip)
+        speech = _speech(gallery.background, input_rate, clip, gallery.all_wide)
     except SilentAudioError:
         if not lenient:
             raise

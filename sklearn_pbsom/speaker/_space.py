@@ -19,19 +19,10 @@ _BLOCK_FRAMES = 1024
 _DIRECTION_LEVELS = 63
 # Variance of a stranger's cosine outside the known directions, times the dimension.
 _RESIDUAL_VARIANCE = 3.0
+_HUGE_VARIANCE = 1e40
 
 
 # "reassoc" lets the sums vectorize; every input is finite.
-@kernel("reassoc", "contract")
-def integer_dots(rows: Array, vector: Array, out: Array) -> None:
-    """Set `out` to `rows @ vector` without widening the int8 `rows` in memory."""
-    for k in range(len(rows)):
-        total = np.float32(0)
-        for i in range(len(vector)):
-            total += np.float32(rows[k, i]) * vector[i]
-        out[k] = total
-
-
 @kernel("reassoc", "contract")
 def _shrink_along(rows: Array, shares: Array, vector: Array, left: Array) -> None:
     """Take a share of `vector` away along each row in turn, and note what is left."""
@@ -47,10 +38,10 @@ def _shrink_along(rows: Array, shares: Array, vector: Array, left: Array) -> Non
         left[k] = (1 - shares[k]) * dot / np.sqrt(squares)
 
 
-def to_integers(vector: Array, levels: int = 127) -> tuple[Array, float]:
-    """Round a vector to int8, and return the size of one step with it."""
+def to_integers(vector: Array, levels: int) -> tuple[Array, float]:
+    """Round a vector to integers up to `levels`, and return the size of one step."""
     step = float(np.abs(vector).max()) / levels or 1.0
-    return np.rint(vector / step).astype(np.int8), step
+    return np.rint(vector / step).astype(np.int8 if levels < 128 else np.int16), step
 
 
 def _unit(vector: Array) -> Array:
@@ -84,19 +75,20 @@ class Aligner:
     covariance_type: str
     n_aligning: int
 
-    def sums(self, frames: Array, squares: bool = False) -> Array:
-        """Sum [features, their squares if asked for, 1] under each component."""
+    def sums(self, frames: Array, summed: Array | None = None) -> Array:
+        """Sum [features, 1], or [`summed`, 1], under each component's posterior."""
         mixture = Gaussians.from_arrays(
             self.weights, self.means, self.covariances, self.covariance_type
         )
-        total: Any = np.float64(0)
+        summed = frames[:, self.n_aligning :] if summed is None else summed
+        total = np.zeros((len(self.weights), summed.shape[1] + 1))
         for start in range(0, len(frames), _BLOCK_FRAMES):
-            block = frames[start : start + _BLOCK_FRAMES]
-            posteriors = mixture.posteriors(block[:, : self.n_aligning or None])
-            summed = block[:, self.n_aligning :]
-            terms = [summed, summed**2] if squares else [summed]
-            total += posteriors.T @ np.hstack([*terms, np.ones_like(block[:, :1])])
-        return np.asarray(total)
+            rows = slice(start, start + _BLOCK_FRAMES)
+            posteriors = mixture.posteriors(frames[rows, : self.n_aligning or None])
+            total += posteriors.T @ np.hstack(
+                (summed[rows], np.ones_like(summed[rows, :1]))
+            )
+        return total
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -138,14 +130,16 @@ class SupervectorSpace:
         cls, aligner: Aligner, frames: Array, relevance: float, exponent: float
     ) -> Self:
         """Measure each component on `frames`. Nothing is compensated yet."""
-        summed = frames[:, aligner.n_aligning :].astype(np.float64)
+        mean = frames[:, aligner.n_aligning :].mean(axis=0, dtype=np.float64)
+        terms = frames[:, aligner.n_aligning :] - mean
+        constant = np.ptp(terms, axis=0) == 0
+        terms = np.hstack((terms, terms**2))
         # One more frame of the overall spread keeps a starved component usable.
-        overall = np.hstack((summed.mean(0), np.mean(summed**2, 0), 1))
-        sums = aligner.sums(frames.astype(np.float64), squares=True) + overall
-        centers, squares = np.hsplit(sums[:, :-1] / sums[:, -1:], 2)
-        scales = np.sqrt(np.maximum(squares - centers**2, 0))
-        scales[:, np.ptp(summed, axis=0) == 0] = 1
-        scales[scales == 0] = 1
+        sums = aligner.sums(frames, terms) + np.append(terms.mean(axis=0), 1)
+        offsets, squares = np.hsplit(sums[:, :-1] / sums[:, -1:], 2)
+        centers = mean + offsets
+        # A constant feature says nothing, however it is rounded.
+        scales = np.sqrt(np.where(constant, _HUGE_VARIANCE, squares - offsets**2))
         none = np.zeros(0, np.float32)
         return cls(
             aligner,
@@ -203,7 +197,8 @@ class SupervectorSpace:
             within[speakers == speaker] -= within[speakers == speaker].mean(axis=0)
         channel, kept, _ = _main_directions(within, n_channel, seed)
         del within
-        space = replace(self, origin=origin)._shrunk(channel, kept, 0 * kept)
+        # Beyond whitening, or two people in one room would score as one.
+        space = replace(self, origin=origin)._shrunk(channel, kept**2, 0 * kept)
 
         for vector in vectors:
             vector[:] = space._compensate(vector)[0]
@@ -234,6 +229,6 @@ def _main_directions(rows: Array, count: int, seed: int) -> tuple[Array, Array, 
         rows, count + 1, n_oversamples=20, n_iter=2, random_state=seed
     )
     floor = spreads[count] if len(spreads) > count else 0.0
-    count = min(count, np.count_nonzero(spreads > 1e-4 * spreads[0]))
+    count = min(count, int(np.sum(spreads > 1e-4 * spreads[0])))
     spreads = spreads[:count]
     return directions[:count], floor / spreads, spreads**2 / len(rows)

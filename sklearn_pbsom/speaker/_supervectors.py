@@ -106,6 +106,13 @@ class Supervectors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         self.n_jobs = n_jobs
 
     def _check_parameters(self) -> None:
+        if self.background is not None and not hasattr(
+            self.background, "covariance_type"
+        ):
+            raise TypeError(
+                "background has to be a mixture, such as EMMixture(64); got "
+                f"{self.background!r}."
+            )
         for name in ("relevance", "beta", "exponent"):
             value = getattr(self, name)
             check_scalar(value, name, Real)

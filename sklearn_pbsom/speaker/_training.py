@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,105 +9,28 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.preprocessing import normalize
-from sklearn.utils import check_random_state, check_scalar
-from sklearn.utils.validation import check_consistent_length, column_or_1d
+from sklearn.utils import check_random_state
 
-from .._runtime import parallel_map, single_threaded_blas
-from ..features import (
-    Audio,
-    CepstralView,
-    SilentAudioError,
-    check_audio_list,
-    describe_audio,
-    read_audio,
-)
+from .._runtime import single_threaded_blas
 from ..mixture import EMMixture
-from ._background import Background, BandViews, raw_frames
+from ._background import Background
 from ._calibration import Calibration, StrangerSpread, fit_sharpness
-from ._channels import change_speed, through_random_channel
-from ._passages import FRAMING, passages
 from ._space import Array, SupervectorSpace
 from ._supervectors import Supervectors
-
-
-def _view(
-    n_mfcc: int, n_filters: int, knee: float, low: float, high: float
-) -> CepstralView:
-    return CepstralView(n_mfcc, n_filters, True, knee, low, high, lifter=0)
-
-
-VIEWS = (
-    BandViews(
-        _view(13, 30, 700, 60, 3700),
-        _view(23, 40, 8000, 60, 3700),
-        (13, 10),
-        (23, 20, 12),
-    ),
-    BandViews(
-        _view(17, 40, 700, 20, 7700),
-        _view(31, 60, 2500, 20, 7700),
-        (17, 11),
-        (31, 26, 16),
-    ),
+from ._takes import (
+    CLEAN,
+    CLEAN_SECOND_HALF,
+    FIRST_HALF,
+    MIN_SPEAKERS,
+    RAW_VIEW,
+    SECOND_HALF,
+    VIEWS,
+    Take,
+    make_takes,
 )
-RAW_VIEW = _view(60, 60, 700, 20, 3650)
-
-# Each speaker, played at each of these lengths in percent, counts as another voice.
-_STRETCHES = (100, 88, 94, 106, 112)
-_PIECE_SECONDS = 8
-_MIN_SPEAKERS = 6
-# The takes of each voice, in order. Three more are whole, in simulated channels.
-_CLEAN, _FIRST_HALF, _CLEAN_SECOND_HALF, _SECOND_HALF = range(4)
 
 
-class _Take(NamedTuple):
-    speaker: int
-    voice: int
-    kind: int
-    frames: list[Array]  # For each band that the recording has.
-    raw_moments: Array
-
-
-def _pieces(
-    input_rate: float | None, item: tuple[int, Audio]
-) -> list[tuple[Array, bool]]:
-    """Cut a recording into pieces of speech, and say of each whether it is wide."""
-    index, audio = item
-    samples, rate = read_audio(audio, input_rate=input_rate)
-    name = describe_audio(audio, index)
-    pieces = [
-        (piece, passage.is_wide())
-        for piece in np.array_split(
-            samples, -(-len(samples) // (_PIECE_SECONDS * rate))
-        )
-        for passage in passages((piece, rate), None, name)
-    ]
-    if not pieces:
-        raise SilentAudioError(f"There is no speech in {name}. Leave it out.")
-    return pieces
-
-
-def _simulate(item: tuple[int, Array, bool, int]) -> list[_Take]:
-    """Play one piece in several voices and through several channels."""
-    speaker, samples, wide, seed = item
-    rng = np.random.default_rng(seed)
-    takes = []
-    for i, stretch in enumerate(_STRETCHES):
-        clean = change_speed(samples, stretch)
-        sources = [samples[len(samples) // 2 :], samples, samples, samples]
-        # A voice is not quite the same from day to day either.
-        days = (change_speed(x, stretch + int(rng.integers(-2, 3))) for x in sources)
-        heard = [through_random_channel(day, rng) for day in days]
-        for kind, take in enumerate([clean, *np.array_split(clean, 2), *heard]):
-            for passage in passages((take, FRAMING.sample_rate), None, "a simulation"):
-                frames = [views.frames(passage) for views in VIEWS[: 1 + wide]]
-                raw = raw_frames(RAW_VIEW, passage)
-                voice = speaker * len(_STRETCHES) + i
-                takes.append(_Take(speaker, voice, kind, frames, raw.T @ raw))
-    return takes
-
-
-def _fit(template: Supervectors, takes: list[_Take], band: int) -> Supervectors:
+def _fit(template: Supervectors, takes: list[Take], band: int) -> Supervectors:
     # Directions past these would describe the few training voices, not voices.
     n_voices = len({take.voice for take in takes})
     model: Supervectors = clone(template).set_params(
@@ -130,7 +52,7 @@ class _Side(NamedTuple):
 
 def _side(
     space: SupervectorSpace,
-    takes: list[_Take],
+    takes: list[Take],
     band: int,
     kind: int,
     part: slice = slice(None),
@@ -152,15 +74,15 @@ def _side(
 
 
 def _centered(
-    space: SupervectorSpace, takes: list[_Take], band: int
+    space: SupervectorSpace, takes: list[Take], band: int
 ) -> SupervectorSpace:
     """Move the origin to the takes as recorded, which is how users' speech will be."""
-    clean = [space.aligner.sums(t.frames[band]) for t in takes if t.kind == _CLEAN]
+    clean = [space.aligner.sums(t.frames[band]) for t in takes if t.kind == CLEAN]
     return replace(space, origin=np.mean([space.shifts(s) for s in clean], axis=0))
 
 
 def _half_frames(first: _Side, second: _Side) -> float:
-    """Return the frames at which a supervector is half voice, from its halves' cosine."""
+    """Return the frames that make a supervector half voice, from cosines of halves."""
     cosines = normalize(first.vectors) @ normalize(second.vectors).T
     share = np.clip(
         cosines[np.equal.outer(first.voices, second.voices)].mean(), 0.01, 0.99
@@ -180,7 +102,7 @@ def _sharpness(first: _Side, second: _Side) -> float:
 
 
 def _calibrate(
-    models: list[Supervectors], takes_by_band: list[list[_Take]]
+    models: list[Supervectors], takes_by_band: list[list[Take]]
 ) -> tuple[StrangerSpread, Calibration]:
     """Learn the directions again without a third of the speakers, and score those."""
     strangers, half_frames, sharpness = [], [], []
@@ -189,14 +111,18 @@ def _calibrate(
         kept = [take for take in takes if take.speaker not in held_out]
         frozen = clone(model).set_params(background=FrozenEstimator(model.background_))
         space = _centered(_fit(frozen, kept, band).space_, kept, band)
-        side = partial(_side, space, [t for t in takes if t.speaker in held_out], band)
+        # The most stretched voices resemble each other more than people do.
+        tried = [
+            t for t in takes if t.speaker in held_out and abs(t.stretch - 100) < 10
+        ]
+        side = partial(_side, space, tried, band)
 
-        whole, first, second = side(_CLEAN), side(_FIRST_HALF), side(_SECOND_HALF)
-        for other in (whole, side(_CLEAN, slice(100))):
+        whole, first, second = side(CLEAN), side(FIRST_HALF), side(SECOND_HALF)
+        for other in (whole, side(CLEAN, slice(100))):
             i, j = np.nonzero(np.not_equal.outer(whole.speakers, other.speakers))
             scores = whole.vectors @ other.vectors.T
             strangers.append([whole.n_frames[i], other.n_frames[j], scores[i, j]])
-        half_frames.append(_half_frames(first, side(_CLEAN_SECOND_HALF)))
+        half_frames.append(_half_frames(first, side(CLEAN_SECOND_HALF)))
         sharpness.append(_sharpness(first, second))
 
     n_first, n_second, scores = np.hstack(strangers)
@@ -254,40 +180,19 @@ def train_background(
     Background
         For the `background` parameter of `SpeakerRecognizer`.
     """
-    recordings = check_audio_list(X)
-    check_consistent_length(recordings, y)
-    check_scalar(max_pieces, "max_pieces", Integral, min_val=_MIN_SPEAKERS)
-    names, speakers = np.unique(column_or_1d(y), return_inverse=True)
-    if len(names) < _MIN_SPEAKERS:
-        raise ValueError(
-            f"A background needs at least {_MIN_SPEAKERS} speakers, got {len(names)}. "
-            "Add speakers, or use the shipped background."
-        )
     rng = check_random_state(random_state)
-    cut = parallel_map(
-        partial(_pieces, input_rate), list(enumerate(recordings)), n_jobs=n_jobs
+    takes = make_takes(
+        X,
+        y,
+        rng,
+        max_pieces=max_pieces,
+        input_rate=input_rate,
+        n_jobs=n_jobs,
+        verbose=verbose,
     )
-    pieces = [
-        (int(s), *piece)
-        for s, some in zip(speakers, cut, strict=True)
-        for piece in some
-    ]
-    owners = np.array([piece[0] for piece in pieces])
-    turns = rng.random_sample(len(pieces))
-    for speaker in range(len(names)):
-        turns[owners == speaker] += rng.permutation(np.sum(owners == speaker))
-    drawn = [(*pieces[i], rng.randint(2**31 - 1)) for i in turns.argsort()[:max_pieces]]
-    del cut, pieces
-    caption = "Simulating channels" if verbose else None
-    takes = [
-        t
-        for some in parallel_map(_simulate, drawn, n_jobs=n_jobs, progress=caption)
-        for t in some
-    ]
-
     takes_by_band = [takes]
     wide = [take for take in takes if len(take.frames) > 1]
-    if len({take.speaker for take in wide}) >= _MIN_SPEAKERS:
+    if len({take.speaker for take in wide}) >= MIN_SPEAKERS:
         takes_by_band.append(wide)
     if mixture is None:
         mixture = EMMixture(256, variance_floor=0.02, tol=5e-3, n_jobs=n_jobs)
@@ -305,7 +210,7 @@ def train_background(
             _centered(model.space_, takes_by_band[band], band)
             for band, model in enumerate(models)
         )
-    moments = np.sum([take.raw_moments for take in takes], axis=0, dtype=np.float64)
+    moments: Any = sum(take.raw_moments.astype(np.float64) for take in takes)
     return Background(
         VIEWS[: len(spaces)],
         spaces,
