@@ -19,6 +19,7 @@ from ._evaluate import evaluate
 from ._identify import identify, verify
 from ._info import info
 from ._output import ExitCode, report_error, tell
+from ._segment import segment
 from ._tune import tune
 
 COMMANDS: tuple[Callable[..., None], ...] = (
@@ -26,6 +27,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     enroll,
     identify,
     verify,
+    segment,
     forget,
     info,
     calibrate,

@@ -9,6 +9,7 @@ import typer
 from ._batch import Batch
 from ._options import AsCsv, AsJson, FalseAcceptRate, Files, Jobs, Model
 from ._output import ExitCode, Format, print_records, print_table, tell
+from ._segment import HINTED_FILES, hint_at_segment
 from ._speakers import NO_SPEECH, Speakers
 
 Record = dict[str, Any]
@@ -57,6 +58,8 @@ def identify(
             if closed_set:
                 raise
             return {"file": file, "speaker": None, "score": NO_SPEECH, "nearest": None}
+        if file in files[:HINTED_FILES]:
+            hint_at_segment(speakers, file, scores)
         nearest = labels[scores.argmax()]
         named = not rejects or speakers.names_somebody([scores])[0]
         return {
@@ -67,8 +70,9 @@ def identify(
         }
 
     batch = Batch(jobs, streaming=form is not Format.TABLE)
+    files = batch.files(files)
     with speakers.running():
-        records = (one for _, one in batch.map(answer, batch.files(files), "Listening"))
+        records = (one for _, one in batch.map(answer, files, "Listening"))
         if form is not Format.TABLE:
             print_records(form, ("file", "speaker", "score"), records)
         elif rows := [(r["file"], _score_cell(r), _who(r)) for r in records]:

@@ -1,7 +1,8 @@
-"""Displays of maps, training, scores and searches. Drawing needs matplotlib."""
+"""Displays of maps, training, scores, searches and turns. Drawing needs matplotlib."""
 
 from ._map import MapDisplay
 from ._search import FeatureWeightsDisplay, SearchDisplay
+from ._timeline import TimelineDisplay
 from ._training import TrainingCurveDisplay
 from ._trials import DetDisplay, ScoreDisplay
 
@@ -11,5 +12,6 @@ __all__ = [
     "MapDisplay",
     "ScoreDisplay",
     "SearchDisplay",
+    "TimelineDisplay",
     "TrainingCurveDisplay",
 ]

@@ -4,6 +4,7 @@ from ._background import Background
 from ._decisions import NO_SPEECH
 from ._identifier import SpeakerIdentifier
 from ._recognizer import SpeakerRecognizer
+from ._segment import Turn
 from ._supervectors import Supervectors
 from ._training import train_background
 
@@ -13,5 +14,6 @@ __all__ = [
     "SpeakerIdentifier",
     "SpeakerRecognizer",
     "Supervectors",
+    "Turn",
     "train_background",
 ]

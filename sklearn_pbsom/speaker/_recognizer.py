@@ -18,6 +18,7 @@ from ..features import (
 from ._background import Background, Speech
 from ._decisions import NO_SPEECH, BaseSpeakerClassifier, Scores
 from ._gallery import Gallery, Voiceprint
+from ._segment import Turn, find_turns
 from ._space import Array
 
 # A worker sums this many clips of a speaker, so that memory follows the speakers.
@@ -138,6 +139,30 @@ class SpeakerRecognizer(BaseSpeakerClassifier):
         self._set_speakers(classes, parallel_map(prepare, speech, n_jobs=self.n_jobs))
         self.background_, self.calibration_ = background, background.calibration
         return self
+
+    def segment(self, audio: Audio, *, speakers: Any = None) -> list[Turn]:
+        """Tell who speaks when in one recording of any length.
+
+        Voices that are not enrolled get `unknown_label`. If that is None, every voice
+        gets the name of the nearest speaker, as in `predict`.
+
+        Parameters
+        ----------
+        audio : audio
+            One recording, in any form that :func:`read_audio` takes.
+        speakers : label or collection of labels, default=None
+            The enrolled speakers who may be present; None for all. The others count
+            as not enrolled.
+
+        Returns
+        -------
+        list of Turn
+            Named tuples (start, end, speaker, score), in order and without overlap,
+            ready for ``pandas.DataFrame``. Times are seconds from the beginning of
+            the recording, for a `Clip` too. Pauses of 0.75 s or more are gaps, and a
+            recording without speech has no turns.
+        """
+        return find_turns(self, audio, speakers)
 
     def _clips(self, X: Any) -> list[_Named]:
         clips = enumerate(check_audio_list(X))

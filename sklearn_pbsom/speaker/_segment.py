@@ -1,0 +1,168 @@
+"""Who speaks when, from a stream of audio, a few minutes at a time."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from .._runtime import single_threaded_blas
+from ..features import Audio, Clip, describe_audio, detect_activity
+from ._background import Speech
+from ._clusters import SILENCE, cluster_frames
+from ._gallery import Gallery
+from ._passages import FRAMING, passage_of, stretches
+from ._space import Array
+from ._voices import STRANGER, Voices
+
+if TYPE_CHECKING:
+    from ._recognizer import SpeakerRecognizer
+
+# Frames are clustered in parts of at least this many, unless the recording is shorter.
+_PART_FRAMES = 12_000
+# This far below the loudest voice, sound may still be a quiet one.
+_QUIETEST_DB = 50.0
+# A pause of this many frames ends a turn, and a turn needs this many.
+_PAUSE_FRAMES, _TURN_FRAMES = 75, 20
+
+
+class Turn(NamedTuple):
+    """A stretch of a recording in which one person speaks.
+
+    Attributes
+    ----------
+    start, end : float
+        Seconds from the beginning of the recording.
+    speaker : label
+        One of the model's `classes_`, or its `unknown_label`.
+    score : float
+        How well the voice matches that speaker or, if it is unknown, the nearest one.
+        The unit is that of `score_speakers`.
+    """
+
+    start: float
+    end: float
+    speaker: Any
+    score: float
+
+
+class _Run(NamedTuple):
+    """The frames from `start` to `stop` are speech of one voice."""
+
+    start: int
+    stop: int
+    voice: int
+    scores: Array
+
+
+def _parts(stream: Iterable[tuple[Array, Array]]) -> Iterator[tuple[Array, Array]]:
+    """Join stretches of (power, energy) into parts, leaving no short one at the end."""
+    held: list[tuple[Array, Array]] = []
+
+    def release(count: int) -> tuple[Array, Array]:
+        power, energy = map(np.concatenate, zip(*held[:count], strict=True))
+        del held[:count]
+        return power, energy
+
+    for stretch in stream:
+        held.append(stretch)
+        ends = np.cumsum([len(energy) for _, energy in held])
+        count = int(np.searchsorted(ends, _PART_FRAMES)) + 1
+        if count < len(held) and ends[-1] - ends[count - 1] >= _PART_FRAMES // 2:
+            yield release(count)
+    yield release(len(held))
+
+
+def _clusters(
+    power: Array, energy: Array, gallery: Gallery
+) -> Iterator[tuple[Array, Speech]]:
+    """Yield the frame numbers and the statistics of each cluster of speech."""
+    active = detect_activity(energy, silence_db=_QUIETEST_DB)
+    if not active.any():
+        return
+    labels = cluster_frames(power, active, gallery)
+    # With the pauses that follow its frames, a cluster is heard as a clip of its own
+    # would be: at its own level, and not at all if it is a tone or a noise.
+    latest = np.maximum.accumulate(np.where(active, np.arange(len(active)), 0))
+    owners = np.where(labels[latest] == SILENCE, labels[active][0], labels[latest])
+    sizes = np.bincount(labels[active])
+    for label in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]:
+        frames = np.flatnonzero(owners == label)
+        if passage := passage_of(power[frames], energy[frames]):
+            yield (
+                frames[passage.active & active[frames]],
+                gallery.background.describe(passage),
+            )
+
+
+def _runs(audio: Audio, input_rate: float | None, voices: Voices) -> list[_Run]:
+    """Add all the speech of a recording to `voices`, and return where it was."""
+    runs, offset = [], 0
+    for power, energy in _parts(stretches(audio, input_rate, describe_audio(audio))):
+        for frames, speech in _clusters(power, energy, voices.gallery):
+            found = voices.add(speech)
+            pieces = np.split(frames + offset, np.flatnonzero(np.diff(frames) > 1) + 1)
+            runs += [_Run(one[0], one[-1] + 1, *found) for one in pieces if len(one)]
+        offset += len(energy)
+    return sorted(runs, key=lambda run: run.start)
+
+
+def _grouped(runs: Sequence[_Run], speakers: Sequence[int]) -> Iterator[list[_Run]]:
+    """Gather the runs into turns, which a new speaker or a long pause ends."""
+    turn: list[_Run] = []
+    for run in runs:
+        if turn and (
+            speakers[run.voice] != speakers[turn[-1].voice]
+            or run.start - turn[-1].stop >= _PAUSE_FRAMES
+        ):
+            yield turn
+            turn = []
+        turn.append(run)
+    if turn:
+        yield turn
+
+
+def _listening_for(
+    model: "SpeakerRecognizer", speakers: Any
+) -> tuple[list[Any], Voices]:
+    """Return the labels of the speakers to look for, and what will tell them apart."""
+    check_is_fitted(model)
+    if not len(model.classes_):
+        raise ValueError("Nobody is enrolled any more. Enroll a speaker first.")
+    model._check_decision_parameters(model.classes_)
+    if speakers is None:
+        labels, gallery = model.classes_, model._gallery
+    else:
+        named = [speakers] if np.isscalar(speakers) else speakers
+        columns = sorted(map(model._column, set(named)))
+        if not columns:
+            raise ValueError("speakers is empty. Name somebody, or pass None for all.")
+        labels = model.classes_[columns]
+        gallery = Gallery([model.voiceprints_[i] for i in columns], model.background_)
+    # It decides as a model of only these speakers would, and answers with columns.
+    judge = copy(model).set_params(unknown_label=STRANGER)
+    judge.classes_ = np.arange(len(labels))
+    return labels.tolist(), Voices(gallery, judge.decide)
+
+
+def find_turns(model: "SpeakerRecognizer", audio: Audio, speakers: Any) -> list[Turn]:
+    """Do the work of `SpeakerRecognizer.segment`."""
+    labels, voices = _listening_for(model, speakers)
+    with single_threaded_blas:
+        runs = _runs(audio, model.input_rate, voices)
+    columns = voices.speakers(closed_set=model.unknown_label is None)
+    origin = float(audio.start) if isinstance(audio, Clip) else 0.0
+    turns = []
+    for own in _grouped(runs, columns):
+        frames, speaker = (own[0].start, own[-1].stop), columns[own[0].voice]
+        if frames[1] - frames[0] < _TURN_FRAMES:
+            continue
+        start, end = (round(origin + int(t) * FRAMING.frame_step, 6) for t in frames)
+        lengths = [run.stop - run.start for run in own]
+        scores = np.average([run.scores for run in own], axis=0, weights=lengths)
+        if speaker == STRANGER:
+            turns.append(Turn(start, end, model.unknown_label, float(scores.max())))
+        else:
+            turns.append(Turn(start, end, labels[speaker], float(scores[speaker])))
+    return turns
