@@ -28,7 +28,7 @@ def train_minisom(X, sigma):
 
 
 def train_ours(X, sigma_end):
-    settings = {"covariance_type": "spherical", "beta": 2, "tol": 0.01, "n_stages": 5}
+    settings = {"covariance_type": "spherical", "tol": 0.01, "n_stages": 5}
     som = SOEMMixture(SIDE**2, sigma_start=2, sigma_end=sigma_end, **settings)
     return som.set_params(random_state=0).fit(X).means_.reshape(SIDE, SIDE, -1)
 
@@ -85,9 +85,9 @@ def main():
 
     print("\nUniform data at sigma_end=0.5: topographic (target 0.02) / quantization")
     print_table(
-        ["Grid", "Default beta", "beta=1", "beta=2"],
+        ["Grid", "Default", "beta=1"],
         (
-            [f"{shape} {cells}", *(order(shape, cells, beta) for beta in (None, 1, 2))]
+            [f"{shape} {cells}", *(order(shape, cells, beta) for beta in (None, 1))]
             for shape in ((8, 16), (4, 8))
             for cells in ("rectangular", "hexagonal")
         ),

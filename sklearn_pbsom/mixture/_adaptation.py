@@ -1,6 +1,7 @@
 """Adapt a fitted mixture to new rows."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
@@ -9,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import check_scalar
 
 from .._runtime import single_threaded_blas
 from ._base import Seed
@@ -102,6 +102,14 @@ class MAPMixture(BaseDensity):
 
     def fitted_background(self, X: ArrayLike, sample_weight: Any = None) -> Any:
         """Return `background` if it is fitted, or else a clone fitted to the rows."""
+        if not (
+            self.background is None
+            or hasattr(self.background, "covariance_type")
+            or self.has_fitted_background
+        ):
+            raise TypeError(
+                f"background has to be a Gaussian mixture, got {self.background!r}."
+            )
         if isinstance(self.background, FrozenEstimator):
             return self.background.estimator
         if self.has_fitted_background:
@@ -114,9 +122,8 @@ class MAPMixture(BaseDensity):
 
     def _check_parameters(self) -> set[str]:
         """Check the parameters, and return the names of what moves."""
-        check_scalar(
-            self.relevance, "relevance", Real, min_val=0, include_boundaries="neither"
-        )
+        if not (isinstance(self.relevance, Real) and 0 < self.relevance < np.inf):
+            raise ValueError(f"relevance must be positive, got {self.relevance!r}.")
         moving = {self.adapt} if isinstance(self.adapt, str) else set(self.adapt)
         if not moving or not moving <= set(_ADAPTABLE):
             raise ValueError(f"adapt must be some of {_ADAPTABLE}, got {self.adapt!r}.")
@@ -129,6 +136,14 @@ class MAPMixture(BaseDensity):
             raise ValueError(
                 f"X has {rows.X.shape[1]} features, but the background has "
                 f"{n_features}. Extract the same features for both."
+            )
+        names = [
+            getattr(m, "feature_names_in_", None) for m in (self, self.background_)
+        ]
+        if all(each is not None for each in names) and not np.array_equal(*names):
+            raise ValueError(
+                f"X has the columns {names[0]}, but the background has {names[1]}. "
+                "Give the same columns in the same order."
             )
         seen = rows.moments(form, prior.logits())
         seen = replace(seen, counts=seen.counts * rows.weight_unit)
@@ -174,9 +189,10 @@ class MAPMixture(BaseDensity):
             The adapted mixture.
         """
         moving = self._check_parameters()
-        rows = validate_rows(self, X, sample_weight, reset=True)
-        with single_threaded_blas:
-            self.background_ = self.fitted_background(X, sample_weight)
+        with self._unchanged_on_failure(), single_threaded_blas:
+            rows = validate_rows(self, X, sample_weight, reset=True)
+            # A copy, so that refitting the user's object leaves this model alone.
+            self.background_ = copy(self.fitted_background(X, sample_weight))
             return self._adapt(rows, moving, earlier=False)
 
     def partial_fit(

@@ -143,8 +143,13 @@ class BaseMixture(BaseDensity, metaclass=ABCMeta):
         if self.precisions_init is not None:
             shape = form.shape(size, n_features)
             precisions = checked(self.precisions_init, shape, "precisions_init")
+            precisions = precisions.reshape(form.layout(size, n_features))
+            if precisions.ndim == 3 and not np.allclose(
+                precisions, precisions.mT, atol=1e-6 * precisions.max()
+            ):
+                raise ValueError("precisions_init must be symmetric.")
             try:
-                roots = form.factorize(form.from_public(precisions))
+                roots = form.factorize(precisions)
             except np.linalg.LinAlgError:
                 raise ValueError("precisions_init must be positive definite.") from None
             given["covariances"] = form.precisions(roots)  # Inverts them.
@@ -156,7 +161,7 @@ class BaseMixture(BaseDensity, metaclass=ABCMeta):
     ) -> Gaussians:
         form, size = form_named(self.covariance_type), self._size()
         given = self._given_start(form, rows.X.shape[1])
-        if len(given) == 4:
+        if given.keys() >= {"weights", "means", "covariances"}:
             return Gaussians(form, **given)
         placement = given.get("means", self._placements()[self.init_params])
         return replace(
@@ -226,7 +231,8 @@ class BaseMixture(BaseDensity, metaclass=ABCMeta):
         rival = in_order_of(run.mixture, rival)
         if not stage.learn_weights:
             rival = replace(rival, weights=run.mixture.weights)
-        if stage.expect(rows, rival)[2] > run.objective + self.tol:
+        _, _, objective = stage.expect(rows, rival)
+        if objective > run.objective + self.tol:
             del run.objectives[-run.stage_n_iter.pop() :], run.stage_converged[-1]
             run.mixture = rival
             self._converge(run, rows, stage, safeguards, -np.inf)
@@ -290,7 +296,9 @@ class BaseMixture(BaseDensity, metaclass=ABCMeta):
         self
             The fitted mixture.
         """
-        self._fit(X, sample_weight, self.warm_start and self.__sklearn_is_fitted__())
+        warm = self.warm_start and self.__sklearn_is_fitted__()
+        with self._unchanged_on_failure():
+            self._fit(X, sample_weight, warm)
         if self.max_iter and not self.converged_:
             warnings.warn(
                 f"{type(self).__name__} did not converge in max_iter={self.max_iter} "
@@ -305,8 +313,8 @@ class BaseMixture(BaseDensity, metaclass=ABCMeta):
     ) -> Self:
         """Update the mixture with one batch of a stream.
 
-        The first batch is fitted in full, so it should be a fair sample. Each later
-        one, of any size, makes one step of online EM at the last stage.
+        The first batch is fitted in full, and fixes the regularization, so it should
+        be a fair sample. Each later one makes a step of online EM at the last stage.
 
         Parameters
         ----------
@@ -325,6 +333,7 @@ class BaseMixture(BaseDensity, metaclass=ABCMeta):
         if not self.__sklearn_is_fitted__():
             self._fit(X, sample_weight, warm=False)
             return self
+        self._check_parameters()
         stage = self._stages()[-1]
         rows = self._training_rows(X, sample_weight, reset=False)
         old = Gaussians.of(self)

@@ -1,5 +1,7 @@
 """What every fitted mixture can do, however it was trained."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any
 
@@ -19,6 +21,15 @@ class BaseDensity(DensityMixin, BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "means_")
+
+    @contextmanager
+    def _unchanged_on_failure(self) -> Iterator[None]:
+        before = dict(self.__dict__)
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
 
     def _publish(self, mixture: Gaussians, dtype: DTypeLike) -> None:
         """Set the fitted attributes, in the rows' dtype if their range allows."""

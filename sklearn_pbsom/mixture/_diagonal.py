@@ -19,8 +19,8 @@ class Diagonal(Form):
     def n_parameters(self, n_components: int, n_features: int) -> int:
         return int(np.prod(self.shape(n_components, n_features)))
 
-    def from_public(self, array: Array) -> Array:
-        return array.reshape(len(array), -1)
+    def layout(self, n_components: int, n_features: int) -> tuple[int, ...]:
+        return (*self.shape(n_components, n_features), 1)[:2]
 
     def from_variances(self, variances: Array) -> Array:
         return variances

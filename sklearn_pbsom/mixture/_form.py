@@ -10,6 +10,7 @@ from ._products import Array
 from ._softmax import Outputs
 
 TINY = 1e-300
+_MOST_CANCELLATION = 1e6
 
 
 class Quadratics(NamedTuple):
@@ -51,8 +52,8 @@ class Form(ABC):
         """Count the free parameters of the covariances."""
 
     @abstractmethod
-    def from_public(self, array: Array) -> Array:
-        """Lay out an array of scikit-learn's shape as this form does."""
+    def layout(self, n_components: int, n_features: int) -> tuple[int, ...]:
+        """Return the shape of covariances and factors in this form."""
 
     @abstractmethod
     def from_variances(self, variances: Array) -> Array:
@@ -166,6 +167,13 @@ class Moments:
             return total.reshape(values.shape)
 
         means = average(means)
-        # Subtracting a hair less than the square keeps rounding from going negative.
-        covariances = average(squares) - self.form.outer(means * (1 - 1e-15))
+        covariances = average(squares) - self.form.outer(means)
+        # Where that difference has cancelled, take the spread about the new mean.
+        lost = _MOST_CANCELLATION * self.form.variances(covariances) < means * means
+        if lost.any():
+            within = average(np.broadcast_to(self.covariances, squares.shape))
+            for node in np.flatnonzero(lost.any(axis=1)):
+                shares = self.counts * neighborhood[:, node] * per_count[node]
+                between = self.form.scatter(self.means - center - means[node], shares)
+                covariances[node] = within[node] + between[0]
         return Moments(self.form, counts, means + center, covariances, self.log_total)

@@ -40,8 +40,8 @@ class Full(Form):
     def n_parameters(self, n_components: int, n_features: int) -> int:
         return n_components * n_features * (n_features + 1) // 2
 
-    def from_public(self, array: Array) -> Array:
-        return array.reshape(-1, *array.shape[-2:])
+    def layout(self, n_components: int, n_features: int) -> tuple[int, ...]:
+        return (1, *self.shape(n_components, n_features))[-3:]
 
     def from_variances(self, variances: Array) -> Array:
         return variances[:, None] * np.eye(variances.shape[1])

@@ -82,6 +82,15 @@ class Gaussians:
     covariances: Array
     factors: Array
 
+    def __post_init__(self) -> None:
+        # Kernels check no bounds, so no mixture exists whose arrays do not fit.
+        layout = self.form.layout(*self.means.shape)
+        fits = self.factors.shape == self.covariances.shape == layout
+        if not (
+            fits and self.means.size and self.weights.shape == self.means.shape[:1]
+        ):
+            raise ValueError(f"The arrays of this {self.form.name} mixture do not fit.")
+
     @classmethod
     def from_arrays(
         cls,
@@ -94,13 +103,12 @@ class Gaussians:
         """Build a mixture from arrays in the shapes of `GaussianMixture`."""
         form = form_named(covariance_type)
         means = np.asarray(means, dtype=np.float64)
-        shape = form.shape(*means.shape)
-        spreads = form.from_public(checked(covariances, shape, "covariances"))
+        shape, layout = form.shape(*means.shape), form.layout(*means.shape)
+        spreads = checked(covariances, shape, "covariances").reshape(layout)
         if precisions_cholesky is None:
             factors = form.factorize(spreads)
         else:
-            factors = checked(precisions_cholesky, shape, "precisions_cholesky")
-            factors = form.from_public(factors)
+            factors = checked(precisions_cholesky, shape, "factors").reshape(layout)
         weights = checked(weights, means.shape[:1], "weights")
         return cls(form, weights, means, spreads, factors)
 

@@ -39,7 +39,7 @@ class SOEMMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMixture
     surface : {"sheet", "cylinder", "torus"}, default="sheet"
         A cylinder joins the left and right edges, a torus the top and bottom too.
     sigma_start : float, default=1.0
-        First width of the neighborhood, in cells.
+        First width of the neighborhood, in cells; at least `sigma_end` is used.
     sigma_end : float, default=0.0
         Last width. 0 gives a plain density; about 0.5 keeps the map in order.
     sigma_schedule : {"linear", "quadratic"}, callable or sequence, default="linear"
@@ -55,8 +55,8 @@ class SOEMMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMixture
         Whether to estimate the mixing weights, or keep them equal.
     beta : float, default=None
         Power on the posteriors in training. At the paper's 1, nodes overlap widely
-        and a map of few features shrinks; at 2 it spreads like Kohonen's. None is 2
-        on the way, with fixed weights, and the paper's 1 in the last stage.
+        and a map of few features shrinks; at 2 it spreads like Kohonen's. None is 2,
+        but 1 in a last stage that has sigma 0, learns weights or is the only stage.
     init_params : str, default="pca"
         "pca" spreads the lattice over the principal plane of the data. The starts
         of `EMMixture` are accepted too.
@@ -174,6 +174,7 @@ class SOEMMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMixture
             raise ValueError(f"beta must be positive or None, got {self.beta!r}.")
         first = check_scalar(self.sigma_start, "sigma_start", Real, min_val=0)
         last = check_scalar(self.sigma_end, "sigma_end", Real, min_val=0)
+        first = max(first, last)
         sigmas = schedule_values(
             "sigma_schedule",
             self.sigma_schedule,
@@ -197,8 +198,13 @@ class SOEMMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMixture
             )
             for sigma in sigmas
         ]
-        if self.beta is None:  # Sharpened weights would starve nodes, so they wait.
-            stages[:-1] = (replace(s, beta=2, learn_weights=False) for s in stages[:-1])
+        if self.beta is None and len(stages) > 1:
+            # Sharpened posteriors would starve learned weights, so those wait.
+            as_map = sigmas[-1] > 0 and not self.learn_weights
+            sharp = slice(None if as_map else -1)
+            stages[sharp] = (
+                replace(s, beta=2, learn_weights=False) for s in stages[sharp]
+            )
         return stages
 
     def _start(

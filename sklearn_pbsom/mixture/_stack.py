@@ -17,7 +17,7 @@ class MixtureStack:
     Parameters
     ----------
     mixtures : sequence of Gaussians
-        Mixtures for which `can_stack` holds.
+        The mixtures.
     feature_weights : ndarray of shape (n_features,), default=None
         Positive factors on each feature's term in every log-density.
     """
@@ -25,7 +25,8 @@ class MixtureStack:
     def __init__(
         self, mixtures: Sequence[Gaussians], feature_weights: Array | None = None
     ) -> None:
-        if not self.can_stack(mixtures):
+        layouts = {(m.means.shape, m.factors.shape) for m in mixtures}
+        if len(layouts) != 1 or not isinstance(mixtures[0].form, Diagonal):
             raise ValueError("Only diagonal or spherical mixtures of one size stack.")
         self.n_mixtures = len(mixtures)
         weights = np.concatenate([mixture.weights for mixture in mixtures])
@@ -38,12 +39,6 @@ class MixtureStack:
             terms, factors = terms * feature_weights, factors * feature_weights**0.5
         center = weights @ means / self.n_mixtures
         self._logits = Quadratics(log_weights + terms.sum(1), means, factors, center)
-
-    @staticmethod
-    def can_stack(mixtures: Sequence[Gaussians]) -> bool:
-        """Tell whether the mixtures have one size and one diagonal layout."""
-        layouts = {(m.means.shape, m.factors.shape) for m in mixtures}
-        return len(layouts) == 1 and isinstance(mixtures[0].form, Diagonal)
 
     def log_likelihoods(self, X: Array) -> Array:
         """Return (n_mixtures, n_rows) log-densities of finite floating-point rows."""

@@ -12,7 +12,7 @@ from ._gaussians import Gaussians
 from ._kmeans import kmeans, kmeans_plusplus, nearest_centers
 from ._products import Array
 from ._rows import Rows
-from ._update import Safeguards, factorized
+from ._update import Safeguards, factorized, probe_indices
 
 # (points of shape (n_features, n_points), their weights, n_centers, rng) -> centers
 Placement = Callable[[Array, Array, int, np.random.RandomState], Array]
@@ -105,9 +105,17 @@ def draw_start(
 
     if widest < _UNLIKE_SCALES * deviations.min():
         return start_in(widest)
-    # With few centers, standardized k-means often settles on a split of mere noise.
-    n_tries = 5 if n_components <= 16 else 1
-    starts = map(start_in, [widest, *[deviations] * n_tries])
+    # A feature that is mostly one value has a small deviation in any units.
+    probe = centered[probe_indices(len(X))]
+    gaps = np.median(np.diff(np.sort(probe, axis=0), axis=0), axis=0)
+    varied = np.median(np.abs(probe - np.median(probe, axis=0)), axis=0) > 0
+    deviations[~varied] = widest
+    if widest < _UNLIKE_SCALES * deviations.min():
+        return start_in(widest)
+    # Gaps between neighboring values measure the spread within clusters, so in those
+    # units a feature with clusters stands out from any number of noisy ones.
+    units = [deviations, np.where(gaps > 0, gaps * len(probe) / 2, deviations)]
+    starts = map(start_in, [widest, *units * (3 if n_components <= 16 else 1)])
     return max(starts, key=lambda start: float(start.log_likelihood(X) @ shares))
 
 

@@ -10,36 +10,45 @@ from ._gaussians import Gaussians
 from ._products import Array
 from ._rows import Rows
 
-_RELATIVE_REGULARIZATION = 1e-6
-_PROBE_ROWS = 256
+_RELATIVE_RIDGE = 1e-6
+_PROBE_ROWS = 1024
+_BUNCH = 8  # More values than this close together are no accident.
 # A component with a smaller share of the rows than this keeps its last parameters.
 _STARVED_SHARE = 1e-14
 
 
-def _feature_scales(rows: Rows) -> tuple[Array, Array]:
-    """Return each feature's variance, and its variance at the finest visible scale.
+def probe_indices(n_rows: int) -> Array:
+    """Choose a few rows, evenly spaced, from which to judge the features' scales."""
+    return np.linspace(0, n_rows - 1, min(n_rows, _PROBE_ROWS)).astype(np.intp)
 
-    The second comes from the typical gap between neighboring values. It equals the
-    first, except where the data are tight clusters far apart or hold wild outliers.
-    """
-    n_rows, n_features = rows.X.shape
-    indices = np.linspace(0, n_rows - 1, min(n_rows, _PROBE_ROWS)).astype(np.intp)
-    values = np.sort(np.ascontiguousarray(rows.take(indices)[0].T)).astype(np.float64)
-    gaps = np.sort(np.diff(values, prepend=values[:, :1]))
-    n_gaps = np.count_nonzero(gaps, axis=1)
-    fine = gaps[np.arange(n_features), -1 - n_gaps // 2] * (n_gaps + 1)
 
-    middle, span = values[:, len(indices) // 2], values[:, -1] - values[:, 0]
+def _finest_spread(column: Array) -> float:
+    """Return the width of the tightest bunch of distinct values in a sorted column."""
+    values = column[np.flatnonzero(column[1:] > column[:-1])]
+    if len(values) <= _BUNCH:
+        return np.inf
+    gaps = np.sort(values[1:] - values[:-1])
+    return float(min((values[_BUNCH:] - values[:-_BUNCH]).min(), gaps[len(gaps) // 2]))
+
+
+def _variances_and_ridges(rows: Rows) -> tuple[Array, Array]:
+    """Return each feature's variance, and a variance too small to blur any cluster."""
+    probe = rows.take(probe_indices(len(rows.X)))[0]
+    columns = np.sort(np.ascontiguousarray(probe.T)).astype(np.float64)
+    middle, span = columns[:, len(probe) // 2], columns[:, -1] - columns[:, 0]
     factors = 1 / np.where(span > 0, span, 1)
     whole = Quadratics(np.zeros(1), middle[None], factors[None], middle)
     variances = rows.moments(Diagonal(), whole).covariances[0]
-    local = np.where(n_gaps > 2, np.minimum(variances, fine**2), variances)
 
-    if (constant := local == 0).any():
+    ridges = _RELATIVE_RIDGE * variances
+    # A smooth feature has no bunch that this ridge would blur. Tight clusters do.
+    finest = np.array([_finest_spread(column) for column in columns]) ** 2
+    ridges = np.where(finest < ridges, finest / 100, ridges)
+    if (constant := ridges == 0).any():
         # Borrow a scale from the other features, above the rounding of the value.
-        borrowed = 1.0 if constant.all() else local[~constant].mean()
-        local[constant] = np.maximum(borrowed, (1e-10 * middle[constant]) ** 2)
-    return variances, local
+        borrowed = _RELATIVE_RIDGE if constant.all() else ridges[~constant].mean()
+        ridges[constant] = np.maximum(borrowed, (1e-13 * middle[constant]) ** 2)
+    return variances, ridges
 
 
 @dataclass(frozen=True)
@@ -56,8 +65,7 @@ class Safeguards:
         """Scale the estimator's two settings to the training rows."""
         if reg_covar is not None and not variance_floor:
             return cls(np.full(rows.X.shape[1], float(reg_covar)), None)
-        variances, local = _feature_scales(rows)
-        tiny = _RELATIVE_REGULARIZATION * local
+        variances, tiny = _variances_and_ridges(rows)
         return cls(
             tiny if reg_covar is None else np.full_like(tiny, reg_covar),
             np.maximum(variance_floor * variances, tiny) if variance_floor else None,

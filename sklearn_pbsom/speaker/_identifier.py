@@ -3,6 +3,7 @@
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
+from inspect import signature
 from numbers import Integral
 from typing import Any, Self
 
@@ -68,7 +69,7 @@ class SpeakerIdentifier(MetaEstimatorMixin, BaseSpeakerClassifier):
     mixture : estimator, default=None
         Any density with `fit` and `score_samples`; it is cloned for each speaker.
         None is a tuned `SOEMMixture`, made smaller for a speaker with little speech.
-        Setting any `mixture__` parameter starts from that mixture.
+        Setting a `mixture__` parameter starts from that mixture, at a fixed size.
     feature_weights : array-like of shape (n_features,), default=None
         Non-negative. Each scales its feature's term in the score, and 0 leaves the
         feature out. Scaling needs one of our diagonal or spherical mixtures; with
@@ -192,12 +193,16 @@ class SpeakerIdentifier(MetaEstimatorMixin, BaseSpeakerClassifier):
                 f"EMMixture(128); got {self.mixture!r}."
             )
         template = default_mixture() if self.mixture is None else clone(self.mixture)
-        params = template.get_params(deep=False)
-        if "random_state" in params and (
-            self.random_state is not None or params["random_state"] is None
-        ):
-            rng = check_random_state(self.random_state)
-            template.set_params(random_state=int(rng.randint(2**31 - 1)))
+        seeds = [
+            name
+            for name, value in template.get_params().items()
+            if name.rpartition("__")[2] == "random_state"
+            and (value is None or self.random_state is not None)
+            and not name.startswith("background__")  # `MAPMixture` passes its own on.
+        ]
+        if seeds:
+            seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+            template.set_params(**dict.fromkeys(seeds, seed))
         if isinstance(template, MAPMixture) and not template.has_fitted_background:
             template.background = template.fitted_background(np.concatenate(utterances))
         return template
@@ -272,7 +277,11 @@ class SpeakerIdentifier(MetaEstimatorMixin, BaseSpeakerClassifier):
                     "sample method. Forget the speaker and enroll all their speech."
                 )
             # The earlier frames are gone, so as many draws from their model stand in.
-            drawn = earlier.mixture.sample(earlier.n_frames)
+            sample = earlier.mixture.sample
+            takes_seed = "random_state" in signature(sample).parameters
+            drawn = sample(
+                earlier.n_frames, **{"random_state": 0} if takes_seed else {}
+            )
             drawn = drawn[0] if isinstance(drawn, tuple) else drawn
             clips = [drawn.astype(clips[0].dtype), *clips]
         return _fit_speaker(self.mixture_, self.mixture is None, (speaker, clips))

@@ -1,6 +1,7 @@
 """MAPMixture against the formulas of Reynolds, Quatieri and Dunn."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
@@ -57,9 +58,24 @@ def test_cloning_keeps_a_fitted_background(naive, wrap):
         ({}, 2, "2 features, but the background has 3"),
         ({"adapt": ["mean"]}, 3, "adapt must be some of"),
         ({"relevance": 0}, 3, "relevance"),
+        ({"relevance": np.nan}, 3, "relevance"),
     ],
 )
 def test_bad_input_is_explained(naive, params, width, message):
     prior = EMMixture().fit(naive.clusters())
     with pytest.raises(ValueError, match=message):
         MAPMixture(prior, **params).fit(np.zeros((5, width)))
+
+
+def test_columns_have_to_match_the_backgrounds(naive):
+    table = pd.DataFrame(naive.clusters(), columns=list("abc"))
+    with pytest.raises(ValueError, match="same columns in the same order"):
+        MAPMixture(EMMixture().fit(table)).fit(table[list("cba")])
+
+
+def test_refitting_the_users_background_changes_nothing(naive):
+    X = naive.clusters()
+    prior = EMMixture().fit(X)
+    adapted = MAPMixture(prior).fit(X)
+    prior.fit(X + 100)
+    assert_allclose(adapted.partial_fit(X).means_[0], X.mean(axis=0))

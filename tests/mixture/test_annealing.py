@@ -106,7 +106,7 @@ def test_identical_components_separate_without_a_fresh_start(hot, form):
 
 def test_a_map_that_melted_unfolds_in_order():
     X = np.random.default_rng(0).uniform(size=(3000, 2))
-    som = SOEMMixture(32, sigma_start=20, sigma_end=0.5, beta=2, random_state=0).fit(X)
+    som = SOEMMixture(32, sigma_start=20, sigma_end=0.5, random_state=0).fit(X)
     assert som.quantization_error(X) < 0.085
     assert som.topographic_error(X) < 0.05
 
@@ -121,6 +121,7 @@ def test_a_map_that_melted_unfolds_in_order():
         (SOEMMixture(sigma_schedule="quadratic", n_stages=3), [1, 0.25, 0]),
         (SOEMMixture(sigma_schedule=lambda done: 3 - done, n_stages=2), [3, 2]),
         (SOEMMixture(sigma_end=0.5, n_stages=1), [0.5]),
+        (SOEMMixture(sigma_end=2), [2]),
         (SOEMMixture(sigma_start=0.5, sigma_end=0.5), [0.5]),
     ],
 )

@@ -134,6 +134,7 @@ def test_tables_layouts_and_integers_give_one_result(naive):
         ({"weights_init": [0.5]}, "sum to 1"),
         ({"means_init": [[0, 0]]}, r"means_init should have the shape \(1, 3\)"),
         ({"precisions_init": [[1, 1, -1]]}, "positive definite"),
+        ({"covariance_type": "tied", "precisions_init": np.tri(3)}, "symmetric"),
     ],
 )
 def test_bad_parameters_are_named(naive, params, message):
@@ -144,3 +145,12 @@ def test_bad_parameters_are_named(naive, params, message):
 def test_verbose_prints_the_objective(naive, capsys):
     mixture = EMMixture(2, verbose=1, verbose_interval=1).fit(naive.clusters())
     assert f"iteration 1: {mixture.lower_bounds_[0]:.5f}" in capsys.readouterr().out
+
+
+def test_a_failed_fit_leaves_the_earlier_one_whole(naive):
+    X = naive.clusters()
+    mixture = EMMixture(4).fit(X)
+    expected = mixture.score(X)
+    with pytest.raises(ValueError, match="n_samples = 2"):
+        mixture.fit(X[:2, :2])
+    assert mixture.score(X) == expected

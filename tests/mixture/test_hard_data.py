@@ -1,13 +1,20 @@
 """Data on which GaussianMixture's defaults fail."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import logsumexp
+from sklearn.datasets import load_digits
+from sklearn.metrics import adjusted_rand_score
 
-from sklearn_pbsom import EMMixture
+from sklearn_pbsom import DAEMMixture, EMMixture, SOEMMixture
 
 pytestmark = pytest.mark.filterwarnings("error")
+with_learned_weights = pytest.mark.parametrize(
+    "algorithm", [EMMixture, DAEMMixture, partial(SOEMMixture, learn_weights=True)]
+)
 
 
 def two_clusters(offset, scale, gap, dtype):
@@ -146,3 +153,49 @@ def test_variance_floor_holds_in_every_direction(naive, algorithm, form):
 def test_collapse_without_regularization_is_explained(form):
     with pytest.raises(ValueError, match="Leave reg_covar at its default"):
         EMMixture(covariance_type=form, reg_covar=0).fit(np.ones((9, 2)))
+
+
+@with_learned_weights
+@pytest.mark.parametrize("form", ["diag", "full"])
+@pytest.mark.parametrize("n_tight", [20, 300])
+def test_a_tight_cluster_beside_a_wide_one(naive, algorithm, form, n_tight):
+    rng = np.random.default_rng(0)
+    tight = rng.normal(0, 0.01, (n_tight, 2))
+    X = np.vstack([tight, rng.normal(1e4, 1e3, (700, 2))])
+    mixture = algorithm(2, covariance_type=form, random_state=0).fit(X)
+    variances = naive.matrices(mixture)[mixture.predict(tight)[0]].diagonal()
+    assert_allclose(variances, tight.var(axis=0), rtol=0.02)
+
+
+def test_hundreds_of_tight_clusters():
+    rng = np.random.default_rng(0)
+    centers = rng.uniform(0, 1e4, (300, 2))
+    X = centers.repeat(20, axis=0) + rng.normal(0, 0.01, (6000, 2))
+    variances = EMMixture(300, random_state=0).fit(X).covariances_
+    assert np.median(variances) == pytest.approx(1e-4, rel=0.15)
+
+
+@pytest.mark.parametrize("width", [2, 12])
+@pytest.mark.parametrize("size", [8, 16])
+def test_a_map_with_a_wild_outlier(form, dtype, width, size):
+    X = np.random.default_rng(0).normal(size=(300, width)).astype(dtype)
+    X[0] = 1e6
+    som = SOEMMixture(size, covariance_type=form, max_iter=500, random_state=0).fit(X)
+    assert som.score(X[1:]) > -1.6 * width - 1  # A unit Gaussian gives -1.42 a feature.
+
+
+@with_learned_weights
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(("width", "n_first"), [(20, 500), (5, 100)])
+def test_clusters_in_one_tiny_feature_among_large_ones(algorithm, seed, width, n_first):
+    rng, first = np.random.default_rng(seed), np.arange(1000) < n_first
+    X = rng.normal(0, 1e3, (1000, width))
+    X[:, 0] = rng.normal(1e-4 * first, 1e-5)
+    labels = algorithm(2, random_state=seed).fit_predict(X)
+    assert len(set(zip(labels, first, strict=True))) == 2
+
+
+def test_rare_pixels_are_not_taken_for_another_unit():
+    X, digits = load_digits(return_X_y=True)
+    fits = (EMMixture(10, random_state=seed).fit_predict(X) for seed in range(4))
+    assert np.mean([adjusted_rand_score(digits, labels) for labels in fits]) > 0.45

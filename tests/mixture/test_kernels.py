@@ -1,5 +1,7 @@
 """The compiled building blocks against NumPy."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -57,3 +59,9 @@ def test_rows_of_the_wrong_width_never_reach_a_kernel():
     for score in mixture.log_likelihood, MixtureStack([mixture]).log_likelihoods:
         with pytest.raises(ValueError, match="2 features"):
             score(np.zeros((4, 3)))
+
+
+def test_arrays_that_do_not_fit_never_make_a_mixture():
+    mixture = Gaussians.from_arrays([0.5, 0.5], np.eye(2), np.ones((2, 2)))
+    with pytest.raises(ValueError, match="do not fit"):
+        replace(mixture, factors=mixture.factors[:1])

@@ -44,14 +44,12 @@ def test_errors_and_u_matrix_match_a_walk_of_the_grid(naive, shape, cells, surfa
 
 
 @pytest.mark.parametrize("cells", ["rectangular", "hexagonal"])
-@pytest.mark.parametrize(
-    ("shape", "beta"), [((8, 16), None), ((10, 10), None), ((7, 4), 2), ((4, 4), 2)]
-)
-def test_a_map_of_uniform_data_is_spread_out_in_order(shape, beta, cells):
-    som = SOEMMixture(grid_shape=shape, cells=cells, sigma_end=0.5, beta=beta)
+@pytest.mark.parametrize("shape", [(8, 16), (8, 8), (10, 10), (7, 4), (4, 4)])
+def test_a_map_of_uniform_data_is_spread_out_in_order(shape, cells):
+    som = SOEMMixture(grid_shape=shape, cells=cells, sigma_end=0.5)
     assert som.fit(UNIFORM).topographic_error(UNIFORM) < 0.02
     square_cells = 0.383 / np.sqrt(np.prod(shape))  # Mean distance to a cell's center.
-    assert som.quantization_error(UNIFORM) < 1.8 * square_cells
+    assert som.quantization_error(UNIFORM) < 1.3 * square_cells
 
 
 def test_a_cylinder_closes_round_a_tube():

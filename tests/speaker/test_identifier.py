@@ -13,6 +13,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KernelDensity
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -100,6 +101,13 @@ def test_a_seed_gives_one_result_for_every_n_jobs(backend):
     assert (model.fit(X, y).score_speakers(X) != alone).any()
 
 
+def test_the_seed_reaches_a_nested_mixture():
+    X, y = utterances()
+    mixture = make_pipeline(StandardScaler(), GaussianMixture(8))
+    model = SpeakerIdentifier(mixture, random_state=0)
+    assert_array_equal(*(model.fit(X, y).score_speakers(X) for _ in range(2)))
+
+
 def test_weights_select_features_and_scale_their_terms():
     X, y = utterances()
     weights = np.array([0.2, 0.9, 0, 0.5, 0.1])
@@ -127,7 +135,7 @@ def test_other_densities_can_select_but_not_scale():
 def test_an_unfitted_background_is_trained_once_on_everybody():
     X, y = utterances()
     model = SpeakerIdentifier(MAPMixture(EMMixture(1))).fit(X, y)
-    assert len({id(each.background_) for each in model.estimators_}) == 1
+    assert len({id(each.background_.means_) for each in model.estimators_}) == 1
     assert_allclose(model.estimators_[0].background_.means_[0], np.vstack(X).mean(0))
 
 
