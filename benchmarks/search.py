@@ -28,18 +28,20 @@ VARIANTS = {
 }
 
 
-def best_so_far(optimizer, task, *key):
-    scores = [run(optimizer, task, N_ITER, seed, *key)["scores"] for seed in SEEDS]
+def best_so_far(optimizer, task, *key, n_iter=N_ITER):
+    seeds = SEEDS[:10] if optimizer in VARIANTS.values() else SEEDS
+    scores = [run(optimizer, task, n_iter, seed, *key)["scores"] for seed in seeds]
     return np.maximum.accumulate(scores, axis=1)
 
 
 def evaluations_to_match(curves, rival):
     """Return the quartiles of the evaluations needed for the rival's median score.
 
-    A run that never gets there counts as twice the budget.
+    A run that never gets there counts as twice its length.
     """
     reached = curves >= np.median(rival[:, -1]) - 1e-12
-    counts = np.where(reached.any(axis=1), reached.argmax(axis=1) + 1, 2 * N_ITER)
+    never = 2 * curves.shape[1]
+    counts = np.where(reached.any(axis=1), reached.argmax(axis=1) + 1, never)
     return np.percentile(counts, [50, 25, 75])
 
 
@@ -49,13 +51,12 @@ def print_matches(curves, contender):
         for task, own in curves.items()
     }
 
-    def show(count):
-        return f"{count:.0f}" if count <= N_ITER else f">{N_ITER}"
+    def show(task, quartiles):
+        length = curves[task][contender].shape[1]
+        texts = [f"{q:.0f}" if q <= length else f">{length}" for q in quartiles]
+        return "{} ({} to {})".format(*texts)
 
-    rows = [
-        (task, *("{} ({} to {})".format(*map(show, cell)) for cell in row))
-        for task, row in counts.items()
-    ]
+    rows = [(task, *(show(task, q) for q in row)) for task, row in counts.items()]
     means = gmean(np.array(list(counts.values()))[:, :, 0])
     rows.append(("Geometric mean", *(f"{mean:.0f}" for mean in means)))
     rows.append(("Target", *(TARGETS.get(rival, "") for rival in RIVALS)))
@@ -68,7 +69,10 @@ def print_scores(curves, names):
 
     print_table(
         (f"Median score (interquartile range) at {N_ITER}", *names),
-        [(task, *(show(own[n][:, -1]) for n in names)) for task, own in curves.items()],
+        [
+            (task, *(show(own[n][:, N_ITER - 1]) for n in names))
+            for task, own in curves.items()
+        ],
     )
 
 
@@ -76,9 +80,9 @@ def draw(curves):
     figure, axes = plt.subplots(2, 3, figsize=(11, 6.2), layout="constrained")
     for ax, (task, own) in zip(axes.flat, curves.items(), strict=False):
         for name in "SFLA", *RIVALS:
-            draw_band(ax, own[name], name)
+            draw_band(ax, own[name][:, :N_ITER], name)
         low = np.median(own["Random"][:, 11])
-        high = max(np.percentile(runs[:, -1], 75) for runs in own.values())
+        high = max(np.percentile(runs[:, N_ITER - 1], 75) for runs in own.values())
         ax.set(title=task, xlabel="Evaluations", ylabel="Best score")
         ax.set_ylim(low, high + 0.05 * (high - low))
     axes.flat[-1].axis("off")
@@ -86,18 +90,24 @@ def draw(curves):
     figure.savefig(IMAGES / "search_tasks.png", dpi=100)
 
 
+def measure(optimizers, task, *key):
+    own = {
+        name: best_so_far(optimizer, task, *key, name)
+        for name, optimizer in {**optimizers, **RIVALS}.items()
+    }
+    # Run on where the headline figure would otherwise be only a bound.
+    if "SFLA" in own and evaluations_to_match(own["SFLA"], own["TPE"])[0] > N_ITER:
+        own["SFLA"] = best_so_far(sfla, task, *key, "SFLA, longer", n_iter=2 * N_ITER)
+    return own
+
+
 def compare(optimizers, cache):
     with (
         warnings.catch_warnings(action="ignore"),
         config_context(assume_finite=True, skip_parameter_validation=True),
     ):
-        curves = {
-            task_name: {
-                name: best_so_far(optimizer, task, cache, task_name, name)
-                for name, optimizer in {**optimizers, **RIVALS}.items()
-            }
-            for task_name, task in load_tasks().items()
-        }
+        tasks = load_tasks().items()
+        curves = {name: measure(optimizers, task, cache, name) for name, task in tasks}
     for name in optimizers:
         print_matches(curves, name)
     print_scores(curves, [*optimizers, *RIVALS])

@@ -285,7 +285,7 @@ class Categorical(Dimension):
         """Describe (n, 1) positions by their rank, or by one column a choice."""
         indices = self.indices(positions)
         if self.ordered or len(self.choices) <= 2:
-            return self.levels()[indices]
+            return (indices + 0.5) / len(self.choices)
         return np.where(indices == np.arange(len(self.choices)), 0.5, 0.0)
 
     def levels(self) -> Floats:

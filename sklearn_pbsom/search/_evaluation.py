@@ -2,14 +2,11 @@
 
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import product
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import FitFailedWarning
-from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
 
 from ._space import Candidate
 
@@ -125,34 +122,13 @@ class Ledger:
 
 
 def _conform_error_scores(fits: Sequence[Fit]) -> None:
-    """Give failed fits an error score wherever the others have a score."""
+    """Give failed fits the keys of the others, and an error score for each metric."""
     succeeded = [fit for fit in fits if fit["fit_error"] is None]
     model = max(succeeded, key=lambda fit: isinstance(fit["test_scores"], dict))
-    for fit, key in product(fits, ("test_scores", "train_scores")):
-        if key not in model:
-            fit.pop(key, None)
-        elif isinstance(model[key], dict) and not isinstance(fit[key], dict):
-            fit[key] = dict.fromkeys(model[key], fit[key])
-
-
-def fixed_front_end(estimator: Any, searched: Iterable[str]) -> str | None:
-    """Name the first step of a pipeline, if its output is the same in every fit.
-
-    Being stateless is not enough: a `FunctionTransformer` may subtract the mean of
-    whatever it is given. The step has to declare `transforms_each_sample`.
-    """
-    path: list[str] = []
-    containers = []
-    while isinstance(estimator, Pipeline) and len(estimator.steps) > 1:
-        containers += ["__".join(path), "__".join([*path, "steps"])]
-        name, estimator = estimator.steps[0]
-        path.append(name)
-    step = "__".join(path)
-    if (
-        not path
-        or not getattr(estimator, "transforms_each_sample", False)
-        or get_tags(estimator).requires_fit
-        or any(n in containers or f"{n}__".startswith(f"{step}__") for n in searched)
-    ):
-        return None
-    return step
+    for fit in fits:
+        for key in fit.keys() - model.keys():
+            del fit[key]
+        for key, like in model.items():
+            value = fit.setdefault(key, like)
+            if isinstance(like, dict) and not isinstance(value, dict):
+                fit[key] = dict.fromkeys(like, value)

@@ -14,9 +14,8 @@ from ._leaps import classic_leaps, mutations, verlet_leaps
 from ._space import Candidate, Space, SpaceLike
 from ._surrogate import Surrogate
 
-_N_PROPOSALS = 48  # Drawn of each kind of move, and again in each refinement.
-_N_REFINEMENTS = 1
-_N_REFINED = 4  # The most promising proposals, which a refinement mutates.
+_N_PROPOSALS = 48  # Drawn of each kind of move.
+_N_REFINED = 4  # The most promising proposals, whose mutations are proposed too.
 _N_RANDOM_TRIES = 100  # Before a finite space is enumerated.
 
 
@@ -25,7 +24,7 @@ class _Frog:
     position: Floats
     velocity: Floats
     loss: float = np.inf
-    n_failures: int = 0  # Moves in a row that did not lower the loss.
+    n_failures: int = 0  # Picks the kind of the next move, if that is not screened.
 
 
 class FrogOptimizer:
@@ -135,18 +134,24 @@ class FrogOptimizer:
             self._features.append(self._space.features(frog.position[None])[0])
         arrivals = [frog for _, frog in self._round]
         for mover, arrival in zip(self._movers, arrivals, strict=False):
-            # The classic algorithm's last resort, a random place, is always taken.
-            forced = self._leap == "classic" and mover.n_failures == 2
-            if arrival.loss < mover.loss or (forced and self._surrogate is None):
-                vars(mover).update(vars(arrival), n_failures=0)
-                if self._leap == "verlet":  # Stay with the kind of move that worked.
-                    mover.n_failures = arrival.n_failures
-            else:
-                mover.velocity = np.zeros_like(mover.velocity)
-                mover.n_failures += 1
+            self._settle(mover, arrival)
         self._frogs = sorted(self._frogs or arrivals, key=lambda frog: frog.loss)
         del self._frogs[self._n_frogs :]
         self._round, self._movers = [], []
+
+    def _settle(self, frog: _Frog, arrival: _Frog) -> None:
+        """Keep a move that lowered the loss, or turn to the next kind of move."""
+        classic = self._leap == "classic"
+        # The classic algorithm's last resort, a random place, is always taken.
+        forced = classic and self._surrogate is None and frog.n_failures == 2
+        if arrival.loss < frog.loss or forced:
+            frog.position, frog.velocity = arrival.position, arrival.velocity
+            frog.loss = arrival.loss
+            if classic:
+                frog.n_failures = 0
+        else:
+            frog.velocity = np.zeros_like(frog.velocity)
+            frog.n_failures += 1
 
     def _populate(
         self, starts: Sequence[Mapping[str, Any]]
@@ -176,13 +181,12 @@ class FrogOptimizer:
     def _proposals(self, memeplex: list[_Frog]) -> Iterator[_Frog]:
         """Yield where the worst frog of a memeplex might go, the best place first."""
         moves = self._draw_moves(memeplex)
-        n_failures = memeplex[-1].n_failures
         if self._surrogate is None:
-            positions, velocities = moves[n_failures % len(moves)]
+            positions, velocities = moves[memeplex[-1].n_failures % len(moves)]
         else:
             positions, velocities = self._screen(moves, self._surrogate)
         for position, velocity in zip(positions, velocities, strict=True):
-            yield _Frog(position.copy(), velocity.copy(), n_failures=n_failures)
+            yield _Frog(position.copy(), velocity.copy())
 
     def _draw_moves(self, memeplex: list[_Frog]) -> list[tuple[Floats, Floats]]:
         """Draw positions and velocities for each kind of move, in order of resort."""
@@ -206,12 +210,11 @@ class FrogOptimizer:
         """Add mutations of the most promising moves, and sort all by promise."""
         positions, velocities = map(np.vstack, zip(*moves, strict=True))
         promise = surrogate.promise(self._space.features(positions))
-        for _ in range(_N_REFINEMENTS):
-            parents = np.resize(np.argsort(-promise)[:_N_REFINED], _N_PROPOSALS)
-            children = mutations(positions[parents], self._space.ordered, self._rng)
-            positions = np.vstack([positions, children])
-            velocities = np.vstack([velocities, velocities[parents]])
-            promise = np.r_[promise, surrogate.promise(self._space.features(children))]
+        parents = np.resize(np.argsort(-promise)[:_N_REFINED], _N_PROPOSALS)
+        children = mutations(positions[parents], self._space.ordered, self._rng)
+        positions = np.vstack([positions, children])
+        velocities = np.vstack([velocities, velocities[parents]])
+        promise = np.r_[promise, surrogate.promise(self._space.features(children))]
         order = np.argsort(-promise, kind="stable")
         return positions[order], velocities[order]
 

@@ -8,17 +8,17 @@ from typing import Any, Self
 
 import numpy as np
 from joblib import effective_n_jobs
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.model_selection import check_cv
 from sklearn.model_selection._search import BaseSearchCV
-from sklearn.preprocessing import FunctionTransformer
-from sklearn.utils import check_scalar, get_tags
+from sklearn.utils import check_random_state, check_scalar, get_tags
 
 from .._runtime import progress_bar, single_threaded_blas
 from ._dimensions import Floats
-from ._evaluation import Fit, FrozenFolds, Ledger, fixed_front_end
+from ._evaluation import Fit, FrozenFolds, Ledger
+from ._front_end import precompute
 from ._optimizer import FrogOptimizer
-from ._space import Candidate, SpaceLike, branches_of
+from ._space import Candidate, SpaceLike
 
 _ERROR_FLOOR = 1e-6  # Keeps the fitness of a faultless candidate finite, at 13.8.
 
@@ -30,8 +30,9 @@ class SFLASearchCV(BaseSearchCV):
     candidates where to look next. All candidates see the same folds, and none is
     fitted twice. Ctrl-C ends the search and keeps what it has evaluated.
 
-    A pipeline that starts with `MFCC` decodes the audio once, unless that step is
-    searched. Scorers then get frames, with a pipeline that takes frames.
+    A pipeline that starts with `MFCC` decodes the audio once, or once for each
+    of up to eight listed settings of that step. Scorers then get what was computed
+    ahead, with a pipeline that takes it.
 
     Parameters
     ----------
@@ -43,7 +44,8 @@ class SFLASearchCV(BaseSearchCV):
     n_iter : int, default=50
         Most candidates to cross-validate, the starting ones included.
     max_time : float, default=None
-        Seconds after which no further candidate is started. The refit comes on top.
+        Seconds after which no further candidate is started. Decoding and the refit
+        come on top.
     patience : int, default=None
         Stop after the round in which this many candidates in a row have brought no
         improvement. The starting population does not count.
@@ -190,6 +192,7 @@ class SFLASearchCV(BaseSearchCV):
         self
         """
         self._check_stop_rules()
+        seed = self.random_state
         optimizer = FrogOptimizer(
             self.param_distributions,
             initial_candidates=self.initial_candidates,
@@ -197,7 +200,8 @@ class SFLASearchCV(BaseSearchCV):
             screening=self.screening,
             n_memeplexes=self.n_memeplexes,
             memeplex_size=self.memeplex_size,
-            random_state=self.random_state,
+            # None follows `np.random.seed`, as everywhere in scikit-learn.
+            random_state=check_random_state(None) if seed is None else seed,
         )
         for name in _fitted_state(self):
             delattr(self, name)
@@ -206,22 +210,22 @@ class SFLASearchCV(BaseSearchCV):
         run = copy(self)
         run.cv = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
         run.verbose = 0 if self.verbose == 1 else self.verbose
-        searched = [n for names in branches_of(self.param_distributions) for n in names]
-        step = fixed_front_end(self.estimator, searched)
-        folds = FrozenFolds(run.cv, X if step else None)
-        if step:
-            run.estimator = clone(self.estimator)
-            front_end = run.estimator.get_params()[step]
-            run.estimator.set_params(**{step: FunctionTransformer()})
-            X = front_end.fit_transform(X, y)
-        run._job = optimizer, folds, self.verbose == 1
+        step, run.estimator, inputs = precompute(
+            self.estimator, self.param_distributions, X
+        )
+        run._job = (
+            optimizer,
+            FrozenFolds(run.cv, X if step else None),
+            self.verbose == 1,
+        )
         try:
-            BaseSearchCV.fit(run, X, y, **params)
+            BaseSearchCV.fit(run, inputs, y, **params)
         finally:
             # An interrupted or failed refit leaves the scores of the search.
             self.__dict__.update(_fitted_state(run))
-        if step and self.refit:
-            self.best_estimator_.set_params(**{step: front_end})
+            if step and hasattr(self, "best_estimator_"):
+                stand_in = self.best_estimator_.get_params()[step]
+                self.best_estimator_.set_params(**{step: stand_in.front_end})
         return self
 
     def _check_stop_rules(self) -> None:

@@ -147,13 +147,14 @@ def _check_tops(slots: Mapping[str, _Slot]) -> None:
 
 def _selection(entries: Floats, count: _Slot, positions: Floats) -> Floats:
     """Mark the highest entries of each row, as many as its `count` parameter says."""
-    coordinates, inverse = np.unique(
+    # Decoding is slow, so it is done once for each distinct count.
+    firsts, inverse = np.unique(
         count.dimension.features(positions[:, count.columns]),
         axis=0,
         return_index=True,
         return_inverse=True,
     )[1:]
-    counts = [count.dimension.decode(positions[i, count.columns]) for i in coordinates]
+    counts = [count.dimension.decode(positions[i, count.columns]) for i in firsts]
     kept = np.array([entries.shape[1] if n is None else n for n in counts])
     ranks = np.argsort(np.argsort(-entries, axis=1, kind="stable"), axis=1)
     return np.where(ranks < kept[inverse].reshape(-1, 1), 0.5, 0.0)

@@ -4,6 +4,7 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
+from joblib import parallel_config
 from scipy import stats
 from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
@@ -208,8 +209,9 @@ def test_small_space_ends_when_exhausted():
         {"scoring": lambda e, X: {"a": e.x, "b": 1}, "refit": "a"},
     ],
 )
-def test_failing_candidates_are_recorded_even_if_they_come_first(options):
-    starts = [{"x": 0.9}, {"x": 0.8}]
+@pytest.mark.parametrize("first", [0.1, 0.9])
+def test_failing_candidates_are_recorded_wherever_they_come(first, options):
+    starts = [{"x": first}, {"x": 0.8}]
     search = search_of(
         Toy(spy=fail_above(0.5)), LINE, initial_candidates=starts, **options
     )
@@ -219,6 +221,19 @@ def test_failing_candidates_are_recorded_even_if_they_come_first(options):
     assert search.n_iter_ == 12
     with pytest.warns(FitFailedWarning):
         assert_same_as_grid_search(search, X)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_candidates_that_fail_on_one_fold_or_in_parallel():
+    def spy(x, X):
+        if x > 0.7 or (x > 0.4 and X[0, 0] > 5.2):
+            raise RuntimeError
+
+    search = search_of(Toy(spy=spy), LINE, refit=False, n_jobs=2)
+    with parallel_config(backend="threading"):
+        assert_same_as_grid_search(search.fit(X), X)
+    failed = [np.isnan(search.cv_results_[f"split{k}_test_score"]) for k in (0, 1)]
+    assert set(np.sum(failed, axis=0)) == {0, 1, 2}
 
 
 def test_failures_that_end_the_search():

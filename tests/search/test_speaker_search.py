@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import PredefinedSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 from sklearn_pbsom import MFCC, EMMixture, SFLASearchCV, SOEMMixture, SpeakerIdentifier
 from sklearn_pbsom.datasets import make_speakers
-from sklearn_pbsom.search import SegmentAccuracy, speaker_search_space
+from sklearn_pbsom.search import Integer, SegmentAccuracy, speaker_search_space
 
 
 @pytest.fixture(scope="module")
@@ -88,16 +89,26 @@ def test_search_finds_the_features_that_tell_speakers_apart():
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("nested", [False, True])
-def test_audio_is_decoded_once_and_scores_are_unchanged(voices, transformed, nested):
+@pytest.mark.parametrize(
+    ("nested", "extra", "n_passes"),
+    [
+        (False, {}, 1),
+        (True, {}, 1),
+        (False, {"mfcc__normalize": ["mean"]}, 1),
+        (False, {"mfcc__normalize": [None, "mean"], "mfcc__lifter": (0, 22)}, 4),
+    ],
+)
+def test_audio_is_decoded_once_a_setting_and_scores_are_unchanged(
+    voices, transformed, nested, extra, n_passes
+):
     model = papers_system()
     if nested:
         model = make_pipeline(make_pipeline(model[0], "passthrough"), model[1])
-    space = speaker_search_space(model, 6, max_components=4)
+    space = speaker_search_space(model, 6, max_components=4) | extra
     options = {"cv": 2, "scoring": SegmentAccuracy(10)}
     search = SFLASearchCV(model, space, n_iter=3, random_state=0, **options)
     search.fit(voices.data, voices.target)
-    assert len(transformed) == len(voices.data)
+    assert len(transformed) == n_passes * len(voices.data)
     assert search.estimator is model
 
     for index, candidate in enumerate(search.cv_results_["params"]):
@@ -112,7 +123,12 @@ def test_audio_is_decoded_once_and_scores_are_unchanged(voices, transformed, nes
 
 
 @pytest.mark.parametrize(
-    "space", [{"mfcc__n_mfcc": [2, 9]}, {"mfcc": [MFCC(2), MFCC(9)]}]
+    "space",
+    [
+        {"mfcc__n_mfcc": [2, 9]},
+        {"mfcc": [MFCC(2), MFCC(9)]},
+        [{"mfcc__n_mfcc": Integer(n, n)} for n in (2, 9)],
+    ],
 )
 def test_searched_front_end_is_really_varied(voices, space):
     search = SFLASearchCV(
@@ -120,6 +136,16 @@ def test_searched_front_end_is_really_varied(voices, space):
     )
     scores = search.fit(voices.data, voices.target).cv_results_["mean_test_score"]
     assert sorted(scores) == [2, 9]
+
+
+@pytest.mark.filterwarnings("ignore:One or more of the")
+def test_bad_setting_fails_its_candidate_and_bad_audio_the_search(voices):
+    search = SFLASearchCV(papers_system(), {"mfcc__n_mfcc": [-1, 5]}, cv=2)
+    with pytest.warns(FitFailedWarning, match="n_mfcc"):
+        search.fit(voices.data, voices.target)
+    assert search.best_estimator_[0].n_mfcc == 5
+    with pytest.raises(FileNotFoundError, match=r"missing\.wav"):
+        search.fit(["missing.wav", *voices.data[1:]], voices.target)
 
 
 def test_splitter_sees_the_audio(voices):

@@ -1,0 +1,117 @@
+"""Audio to frames once for a whole search, not once for every fit."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.model_selection import ParameterGrid
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+
+from ._dimensions import Categorical
+from ._space import SpaceLike, branches_of
+
+_MAX_SETTINGS = 8  # The frames of each are held in memory.
+
+
+class _Variants(dict[str, Any]):
+    """One sample's output, or the error, under each setting of the front end."""
+
+
+class Precomputed(TransformerMixin, BaseEstimator):
+    """Stands in for a front end during the search, and hands on its stored output."""
+
+    def __init__(self, front_end: Any) -> None:
+        self.front_end = front_end
+
+    def __sklearn_tags__(self) -> Any:
+        return get_tags(self.front_end)
+
+    def set_params(self, **params: Any) -> Self:
+        """Take parameters under the front end's own names."""
+        self.front_end.set_params(**params)
+        return self
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn nothing, like the front end."""
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Pick the output of the present setting."""
+        if not isinstance(X, list) or not isinstance(X[0], _Variants):
+            return X
+        key = _key(self.front_end)
+        if isinstance(error := X[0][key], Exception):
+            raise ValueError(str(error)) from error
+        return [variants[key] for variants in X]
+
+
+def precompute(estimator: Any, space: SpaceLike, X: Any) -> tuple[str | None, Any, Any]:
+    """Apply a pipeline's first step ahead, where that changes no result.
+
+    Return the step's name, or None if nothing was done, with the estimator and the
+    samples to search on.
+    """
+    branches = branches_of(space)
+    step = _first_step(estimator, {name for branch in branches for name in branch})
+    settings = _settings(step, branches) if step else []
+    if step is None or not settings:
+        return None, estimator, X
+    front_end = estimator.get_params()[step]
+    fronts = {_key(f): f for f in (clone(front_end).set_params(**s) for s in settings)}
+    outputs: dict[str, Any] = {}
+    errors: dict[str, Exception] = {}
+    for key, front in fronts.items():
+        try:
+            outputs[key] = front.fit_transform(X)
+        except (TypeError, ValueError) as error:  # Fails its own candidates only.
+            errors[key] = error
+    if not outputs:
+        raise next(iter(errors.values()))
+    samples = next(iter(outputs.values()))
+    if len(fronts) > 1:
+        samples = [
+            _Variants(zip(outputs, own, strict=True), **errors)
+            for own in zip(*outputs.values(), strict=True)
+        ]
+    stand_in = Precomputed(clone(front_end))
+    return step, clone(estimator).set_params(**{step: stand_in}), samples
+
+
+def _key(front_end: Any) -> str:
+    return repr(sorted(front_end.get_params().items()))
+
+
+def _first_step(estimator: Any, searched: set[str]) -> str | None:
+    """Name a first step whose output for a sample depends on no other sample.
+
+    Being stateless is not enough: a `FunctionTransformer` may subtract the mean of
+    whatever it is given. The step has to declare `transforms_each_sample`.
+    """
+    prefix = ""
+    while isinstance(estimator, Pipeline) and len(estimator.steps) > 1:
+        name, estimator = estimator.steps[0]
+        if searched & {f"{prefix}steps", prefix + name}:
+            return None
+        prefix += f"{name}__"
+    if not getattr(estimator, "transforms_each_sample", False):
+        return None
+    return None if get_tags(estimator).requires_fit else prefix[:-2] or None
+
+
+def _settings(step: str, branches: Sequence[Any]) -> list[dict[str, Any]]:
+    """List the settings that the space gives a step; none if there are too many."""
+    grids = [
+        {
+            name.removeprefix(f"{step}__"): (
+                values.choices if isinstance(values, Categorical) else values
+            )
+            for name, values in branch.items()
+            if name.startswith(f"{step}__")
+        }
+        for branch in branches
+    ]
+    if not all(isinstance(v, Sequence) for grid in grids for v in grid.values()):
+        return []
+    settings = ParameterGrid(list({repr(grid): grid for grid in grids}.values()))
+    return list(settings) if len(settings) <= _MAX_SETTINGS else []
