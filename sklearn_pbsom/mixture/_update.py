@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._runtime import kernel
 from ._diagonal import Diagonal
 from ._form import Form, Moments, Quadratics
 from ._gaussians import Gaussians
@@ -22,13 +23,25 @@ def probe_indices(n_rows: int) -> Array:
     return np.linspace(0, n_rows - 1, min(n_rows, _PROBE_ROWS)).astype(np.intp)
 
 
-def _finest_spread(column: Array) -> float:
-    """Return the width of the tightest bunch of distinct values in a sorted column."""
-    values = column[np.flatnonzero(column[1:] > column[:-1])]
-    if len(values) <= _BUNCH:
-        return np.inf
-    gaps = np.sort(values[1:] - values[:-1])
-    return float(min((values[_BUNCH:] - values[:-_BUNCH]).min(), gaps[len(gaps) // 2]))
+@kernel()
+def _tight_bunch(column: Array, reach: float) -> float:
+    """Return the width of a sorted column's tightest bunch if under `reach`, else 0.
+
+    A bunch is a run of distinct values, or a pair where most values are that close.
+    """
+    values, n_values = np.empty(len(column)), 0
+    for value in column:
+        if n_values == 0 or value > values[n_values - 1]:
+            values[n_values] = value
+            n_values += 1
+    width, n_close, total = reach, 0, 0.0
+    for i in range(_BUNCH, n_values):
+        width = min(width, values[i] - values[i - _BUNCH])
+        if values[i] - values[i - 1] < reach:
+            n_close, total = n_close + 1, total + values[i] - values[i - 1]
+    if 2 * n_close > n_values:
+        width = min(width, total / n_close)
+    return width if width < reach else 0.0
 
 
 def _variances_and_ridges(rows: Rows) -> tuple[Array, Array]:
@@ -42,8 +55,8 @@ def _variances_and_ridges(rows: Rows) -> tuple[Array, Array]:
 
     ridges = _RELATIVE_RIDGE * variances
     # A smooth feature has no bunch that this ridge would blur. Tight clusters do.
-    finest = np.array([_finest_spread(column) for column in columns]) ** 2
-    ridges = np.where(finest < ridges, finest / 100, ridges)
+    widths = np.array(list(map(_tight_bunch, columns, np.sqrt(ridges))))
+    ridges = np.where(widths > 0, (widths / 10) ** 2, ridges)
     if (constant := ridges == 0).any():
         # Borrow a scale from the other features, above the rounding of the value.
         borrowed = _RELATIVE_RIDGE if constant.all() else ridges[~constant].mean()
