@@ -1,4 +1,4 @@
-"""Simulated rooms, microphones, noise and noise gates, for training."""
+"""Simulated rooms, microphones, noise, clipping and noise gates, for training."""
 
 import numpy as np
 from scipy import fft, signal
@@ -67,4 +67,7 @@ def through_random_channel(samples: Array, rng: np.random.Generator) -> Array:
         level = np.linalg.norm(spectrum) * 10 ** (-rng.uniform(5, 35) / 20)
         spectrum += noise * (level / np.linalg.norm(noise))
     heard = np.asarray(fft.irfft(spectrum, size)[: len(samples)])
+    if rng.random() < 0.2:  # Recorded too loud.
+        limit = np.abs(heard).max() / rng.uniform(2, 12)
+        heard = np.clip(heard, -limit, limit)
     return _gate(heard, rng) if rng.random() < 0.3 else heard
