@@ -11,7 +11,7 @@ from scipy.ndimage import uniform_filter1d
 from .._runtime import kernel
 from ..features import CepstralView
 from ._gallery import Gallery
-from ._passages import FRAMING
+from ._passages import _POWER_FLOOR, FRAMING
 from ._space import Array
 
 BLOCK_FRAMES = 10
@@ -19,7 +19,7 @@ SILENCE = -1
 
 _VIEW = CepstralView(26, 60, True, 2500, 20, 7700, lifter=0)
 # This share of the typical power is added to every bin: codecs and gates leave holes.
-_POWER_FLOOR = 1e-5
+_HOLE_FLOOR = 1e-5
 _RIDGE = 0.01
 
 # Pieces of this many blocks are joined until there is one cluster for so many blocks,
@@ -35,9 +35,8 @@ _CHANGE_COST, _MAX_EVIDENCE = 70.0, 20.0
 # A change costs this share of that after a pause.
 _PAUSE_BLOCKS, _PAUSE_DISCOUNT = 3, 0.5
 _MAX_ROUNDS = 6
-_ENROLLED_WEIGHT = 1.0
-_LEVEL_BINS = slice(0, 119)
-_LEVEL_FRAMES = 200
+# The level of the speech round a frame is that of so many frames, below 3.7 kHz.
+_LEVEL_FRAMES, _LEVEL_BINS = 200, FRAMING.frequencies.searchsorted(3700)
 
 
 @kernel()
@@ -79,7 +78,7 @@ def _block_moments(features: Array, active: Array) -> Array:
 
 def _whitened_cepstra(power: Array) -> Array:
     """Return cepstra in which all voices together are a standard Gaussian."""
-    floor = _POWER_FLOOR * np.median(power.mean(axis=1))
+    floor = _HOLE_FLOOR * np.median(power.mean(axis=1))
     cepstra = _VIEW.cepstra(power + floor, FRAMING)
     cepstra -= cepstra.mean(axis=0)
     covariance = cepstra.T.astype(np.float64) @ cepstra / len(cepstra)
@@ -93,15 +92,12 @@ def _enrolled_evidence(power: Array, active: Array, gallery: Gallery) -> Array:
     The first column is 0, for anybody else. These Gaussians include the microphone,
     so speakers who were enrolled in another session seldom get a column.
     """
-    levels = uniform_filter1d(
-        power[:, _LEVEL_BINS].mean(axis=1, dtype=float), _LEVEL_FRAMES
-    )
-    scaled = power / np.maximum(levels, 1e-30).astype(np.float32)[:, None] + np.float32(
-        1e-4
-    )
-    moments = _block_moments(
-        gallery.background.raw_view.cepstra(scaled, FRAMING), active
-    )
+    levels = power[:, :_LEVEL_BINS].mean(axis=1, dtype=np.float64)
+    levels = np.maximum(uniform_filter1d(levels, _LEVEL_FRAMES), 1e-9 * levels.max())
+    scaled = power / levels.astype(np.float32)[:, None]
+    scaled += np.float32(_POWER_FLOOR)
+    cepstra = gallery.background.raw_view.cepstra(scaled, FRAMING)
+    moments = _block_moments(cepstra, active)
     flat = moments.reshape(len(moments), -1)
     pieces = np.add.reduceat(flat, np.arange(0, len(flat), _PIECE_BLOCKS))
     fits = pieces @ gallery._raw_ratios.T
@@ -187,7 +183,8 @@ def cluster_frames(power: Array, active: Array, gallery: Gallery) -> Array:
     for _ in range(_MAX_ROUNDS):
         members = (labels == np.unique(labels)[:, None]).astype(np.float32)
         scores = held_out_scores(moments, members)
-        scores += _ENROLLED_WEIGHT * enrolled[:, np.argmax(members @ enrolled, axis=1)]
+        # Each cluster also leans on the enrolled speaker who fits it best, if any.
+        scores += enrolled[:, np.argmax(members @ enrolled, axis=1)]
         scores = np.maximum(scores - scores.max(axis=1, keepdims=True), -_MAX_EVIDENCE)
         labels, earlier = best_path(scores, costs), labels
         if np.array_equal(labels, earlier):

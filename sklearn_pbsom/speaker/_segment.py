@@ -143,7 +143,7 @@ def _listening_for(
     # It decides as a model of only these speakers would, and answers with columns.
     judge = copy(model).set_params(unknown_label=STRANGER)
     judge.classes_ = np.arange(len(labels))
-    return labels.tolist(), Voices(gallery, judge.decide)
+    return labels.tolist(), Voices(gallery, judge)
 
 
 def find_turns(model: "SpeakerRecognizer", audio: Audio, speakers: Any) -> list[Turn]:

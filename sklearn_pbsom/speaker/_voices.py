@@ -1,12 +1,12 @@
 """Follow voices through a recording, and decide whose they are."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from math import prod
 
 import numpy as np
 
 from ._background import Speech
+from ._decisions import BaseSpeakerClassifier
 from ._gallery import Gallery, Voiceprint
 from ._space import Array
 
@@ -15,17 +15,10 @@ STRANGER = -1
 # Two samples of one voice reach half their final score at this many frames each.
 _HALF_FRAMES = 400
 # Closeness is that final score. One voice reaches about 10 within a session, and two
-# voices seldom 5, or this share of what one of them reaches with their enrollment.
-_MIN_CLOSENESS, _MIN_SHARE = 5.0, 0.55
+# voices seldom 4, or this share of what one of them reaches with their enrollment.
+_MIN_CLOSENESS, _MIN_SHARE = 4.0, 0.55
 # Added to the score of a speaker who has been recognized elsewhere in the recording.
 _PRESENCE_BONUS = 1.0
-_BENEFIT = 0.0
-
-
-def _closeness(scores: Any, n_frames: Any, n_other_frames: Any) -> Any:
-    """Extrapolate scores to those of unlimited speech on both sides."""
-    growth = (1 + _HALF_FRAMES / n_frames) * (1 + _HALF_FRAMES / n_other_frames)
-    return scores * np.sqrt(growth)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,14 +27,13 @@ class _Voice:
 
     speech: Speech
     scores: Array
-    closeness: Array
+    lift: float  # What it scores with everybody, for sharing a room or a language.
     speaker: int  # Who `predict` would say that it is.
 
-    @property
-    def bar(self) -> float:
-        """How close other speech has to be to count as the same voice."""
-        known = self.speaker != STRANGER
-        return max(_MIN_CLOSENESS, known * _MIN_SHARE * self.closeness[self.speaker])
+    def closeness(self, score: float, other: Speech) -> float:
+        """Extrapolate its score with `other` to unlimited speech on both sides."""
+        sides = self.speech.n_frames, other.n_frames
+        return (score - self.lift) * prod(1 + _HALF_FRAMES / n for n in sides) ** 0.5
 
 
 class Voices:
@@ -51,32 +43,42 @@ class Voices:
     ----------
     gallery : Gallery
         The speakers to look for.
-    decide : callable
-        Turns each row of their scores into the column of a speaker, or `STRANGER`.
+    judge : classifier
+        Decides on their scores, and answers with a column or `STRANGER`.
     """
 
-    def __init__(self, gallery: Gallery, decide: Callable[[Array], Array]) -> None:
-        self.gallery, self._decide = gallery, decide
-        self._enrolled = np.array([v.speech.n_frames for v in gallery.voiceprints])
+    def __init__(self, gallery: Gallery, judge: BaseSpeakerClassifier) -> None:
+        self.gallery, self._judge = gallery, judge
         self._voices: list[_Voice] = []
         self._prints: list[Voiceprint] = []
 
     def _judged(self, speech: Speech) -> _Voice:
         scores = self.gallery.scores(speech)
-        closeness = _closeness(scores, speech.n_frames, self._enrolled)
-        speaker = int(self._decide(scores[None])[0])
-        return _Voice(speech, scores, closeness, speaker)
+        lift = scores.max() - self._judge._standing(scores[None]).max()
+        return _Voice(speech, scores, lift, int(self._judge.decide(scores[None])[0]))
+
+    def _fit(self, voice: _Voice, speaker: int) -> float:
+        """Return the closeness of a voice to an enrolled speaker."""
+        enrolled = self.gallery.voiceprints[speaker].speech
+        return voice.closeness(voice.scores[speaker], enrolled)
+
+    def _bar(self, voice: _Voice) -> float:
+        """Return how close other speech has to be to count as this voice."""
+        if voice.speaker == STRANGER:
+            return _MIN_CLOSENESS
+        return max(_MIN_CLOSENESS, _MIN_SHARE * self._fit(voice, voice.speaker))
 
     def _heard_before(self, new: _Voice) -> int | None:
         """Return the number of the voice that `new` continues, if there is one."""
         if not self._voices:
             return None
-        scores = Gallery(self._prints, self.gallery.background).voice_scores(new.speech)
+        heard = Gallery(self._prints, self.gallery.background)
+        scores = heard.voice_scores(new.speech)
         for number in np.argsort(-scores):
             old = self._voices[number]
             rivals = len({old.speaker, new.speaker} - {STRANGER}) == 2
-            close = _closeness(scores[number], old.speech.n_frames, new.speech.n_frames)
-            if close >= max(old.bar, new.bar) and not rivals:
+            bar = max(self._bar(old), self._bar(new))
+            if not rivals and new.closeness(scores[number], old.speech) >= bar:
                 return int(number)
         return None
 
@@ -99,21 +101,14 @@ class Voices:
         The voice that matches a speaker best shows how well that speaker matches in
         this recording, and so sets the bar for other voices that claim the name.
         """
-        bars = np.full(len(self._enrolled), np.inf)
+        bars = np.full(len(self.gallery.voiceprints), np.inf)
         for voice in sorted(self._voices, key=lambda voice: voice.scores.max()):
             if voice.speaker != STRANGER:
-                bars[voice.speaker] = min(voice.bar, voice.closeness[voice.speaker])
+                own = self._fit(voice, voice.speaker)
+                bars[voice.speaker] = min(self._bar(voice), own)
         speakers = []
         for voice in self._voices:
             best = int(np.argmax(voice.scores + _PRESENCE_BONUS * np.isfinite(bars)))
-            named = (
-                closed_set
-                or _closeness(
-                    voice.scores[best] + _BENEFIT,
-                    voice.speech.n_frames,
-                    self._enrolled[best],
-                )
-                >= bars[best]
-            )
+            named = closed_set or self._fit(voice, best) >= bars[best]
             speakers.append(best if named else STRANGER)
         return speakers
