@@ -156,6 +156,19 @@ def rejection_rows(model, change):
         )
 
 
+def calibrated_rows(model):
+    """Calibrate on the development half, and decide on the other, with 40 enrolled."""
+    sets = [split(f"books/{name}") for name in ("test", "impostor")]
+    paths, speakers = (np.concatenate(column) for column in zip(*sets, strict=True))
+    chosen = np.concatenate([development(names) for _, names in sets])
+    scores = model.score_speakers(paths[~chosen])
+    own = np.isin(speakers[~chosen], model.classes_)
+    calibrated = copy(model).calibrate(paths[chosen], speakers[chosen])
+    for name, one in {"as shipped": model, "after `calibrate`": calibrated}.items():
+        named = one.decide(scores) != "unknown"
+        yield name, f"{named[~own].mean():.1%}", f"{1 - named[own].mean():.1%}"
+
+
 def calibration_rows(model):
     paths, speakers = split("books/test")
     for name, clips in (
@@ -198,6 +211,10 @@ def main():
             for name, change in changes.items()
             for row in rejection_rows(model, change)
         ),
+    )
+    print_table(
+        ["Other half, 40 enrolled", "Impostors named", "True speakers rejected"],
+        calibrated_rows(model),
     )
     print_table(
         ["Tests", "Calibration error (target 0.05)", "Errors foreseen", "Errors made"],

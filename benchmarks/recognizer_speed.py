@@ -14,7 +14,7 @@ import numpy as np
 import soundfile
 from threadpoolctl import threadpool_limits
 
-from sklearn_pbsom import SpeakerRecognizer
+from sklearn_pbsom import SpeakerRecognizer, read_audio
 
 from ._common import best_times, print_table
 from .recognizer import split
@@ -74,14 +74,23 @@ def gallery_rows(model):
 
 
 def thread_rows(model):
-    jobs = {
-        "Enroll `books`": lambda m: m.fit(*split("books/enroll")),
-        "Identify `books`": lambda m: m.predict(split("books/test")[0]),
-    }
-    for name, job in jobs.items():
-        calls = {n: partial(job, copy(model).set_params(n_jobs=n)) for n in (1, 2)}
-        one, two = best_times(calls).values()
-        yield name, f"{one:.2f} s", f"{two:.2f} s", f"{one / two:.2f}x", "1.7x"
+    (enroll, speakers), (tests, _) = split("books/enroll"), split("books/test")
+    for form, change in {"FLAC": str, "arrays": read_audio}.items():
+        known, new = ([change(path) for path in paths] for paths in (enroll, tests))
+        jobs = {
+            "Enroll": partial(SpeakerRecognizer.fit, X=known, y=speakers),
+            "Identify": partial(SpeakerRecognizer.predict, X=new),
+        }
+        for name, job in jobs.items():
+            calls = {n: partial(job, copy(model).set_params(n_jobs=n)) for n in (1, 2)}
+            one, two = best_times(calls, budget=3).values()
+            yield (
+                f"{name} from {form}",
+                f"{one:.2f} s",
+                f"{two:.2f} s",
+                f"{one / two:.2f}x",
+                "1.7x",
+            )
 
 
 def long_clip_row():

@@ -125,6 +125,11 @@ class SupervectorSpace:
     shares: Array
     crowding: Array
 
+    def __post_init__(self) -> None:
+        # The kernel checks no bounds, and these arrays may come from a file.
+        if self.directions.shape != (len(self.shares), self.centers.size):
+            raise ValueError("The directions do not fit the supervectors.")
+
     @classmethod
     def plain(
         cls, aligner: Aligner, frames: Array, relevance: float, exponent: float
