@@ -8,6 +8,7 @@ import numpy as np
 
 from ._archive import PLAIN_KINDS, Array
 from ._classes import class_named, rebuild, take_apart
+from ._shapes import check_arrays
 
 _AS_THEY_ARE = frozenset({type(None), bool, int, str})
 
@@ -76,6 +77,7 @@ class Encoder:
             record["state"] = self._fields(value.get_state(legacy=False))
         elif class_named(kind.__name__) is kind:
             params, state = map(self._fields, take_apart(value))
+            check_arrays(value)  # Or a file that opens gives way to one that does not.
             record = {"class": kind.__name__, "params": params, "state": state}
         else:
             raise UnsupportedValueError(value)
@@ -166,7 +168,9 @@ class Decoder:
         cls = class_named(record["class"])
         if cls is None:
             raise ValueError(f"the class {record['class']!r:.80} is not allowed")
-        return rebuild(cls, params, state)
+        instance = rebuild(cls, params, state)
+        check_arrays(instance)
+        return instance
 
 
 def _scalar(dtype: str, value: bool | int | float | str) -> Any:

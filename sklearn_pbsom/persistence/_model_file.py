@@ -156,6 +156,11 @@ def _write(content: ModelFile, path: Path, target: Path) -> None:
         model, notes = encoder.encode(content.model), encoder.encode(content.notes)
     except UnsupportedValueError as error:
         raise _refusal(content.model, error) from None
+    except ValueError as error:
+        raise ValueError(
+            f"Cannot save this model: {error}. If it was changed after fit, fit it "
+            "again."
+        ) from error
     document = {
         "format": FORMAT_NAME,
         "format_version": FORMAT_VERSION,

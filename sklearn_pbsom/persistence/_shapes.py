@@ -1,0 +1,157 @@
+"""Whether the arrays of a model fit together. Compiled kernels check no bounds."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..mixture import Gaussians
+
+_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+
+
+def _expect(fits: object, name: str) -> None:
+    if not fits:
+        raise ValueError(f"{name} does not fit the rest")
+
+
+def _is_plain(array: Any, shape: tuple[int, ...], dtypes: Any = _FLOATS) -> bool:
+    """Tell whether `array` has this shape, one of these dtypes, and finite values."""
+    return (
+        type(array) in (np.ndarray, np.memmap)
+        and array.shape == shape
+        and array.dtype in dtypes
+        and (array.dtype.kind != "f" or bool(np.isfinite(array).all()))
+    )
+
+
+def _floats(owner: Any, **shapes: tuple[int, ...]) -> None:
+    for name, shape in shapes.items():
+        _expect(_is_plain(getattr(owner, name), shape), name)
+
+
+def _numbers(owner: Any, *names: str) -> None:
+    for name in names:
+        _expect(0 <= getattr(owner, name) < np.inf, name)
+
+
+def _mixture(mixture: Any) -> None:
+    if "means_" not in vars(mixture):
+        return
+    size, spreads = len(mixture.means_), mixture.covariances_.shape
+    _floats(mixture, means_=(size, mixture.n_features_in_), counts_=(size,))
+    _floats(mixture, weights_=(size,), covariances_=spreads)
+    _floats(mixture, precisions_cholesky_=spreads)
+    layout = Gaussians.of(mixture).covariances.shape
+    for name in ("reg_covar_", "variance_floor_"):
+        if vars(mixture).get(name) is not None:
+            _floats(mixture, **{name: (mixture.n_features_in_,)})
+    if "stage_values_" in vars(mixture):
+        stages = (max(len(mixture.stage_values_), 1),)
+        for name, dtype in (("stage_n_iter_", np.int_), ("stage_converged_", np.bool_)):
+            _expect(_is_plain(getattr(mixture, name), stages, [dtype]), name)
+    if "positions_" in vars(mixture):
+        _floats(mixture, positions_=(size, 2))
+    if "row_means_" in vars(mixture):
+        shape = mixture.means_.shape
+        _floats(mixture, row_means_=shape, row_covariances_=layout)
+        _expect(mixture.background_.means_.shape == shape, "background_")
+
+
+def _speakers(classifier: Any, models: list[Any]) -> None:
+    classes, calibration = classifier.classes_, classifier.calibration_
+    _expect(classes.shape == np.unique(classes).shape == (len(models),), "classes_")
+    _expect(calibration is None or calibration.thresholds.size, "calibration_")
+
+
+def _identifier(identifier: Any) -> None:
+    if "classes_" not in vars(identifier):
+        return
+    _speakers(identifier, identifier.models_)
+    kept = identifier.selected_features_
+    known = np.isin(kept, range(identifier.n_features_in_)).all()
+    _expect(kept.ndim == 1 and kept.dtype.kind == "i" and known, "selected_features_")
+    if identifier.feature_weights_ is not None:
+        _floats(identifier, feature_weights_=kept.shape)
+    for model in identifier.models_:
+        _expect(model.mixture.n_features_in_ == len(kept), "models_")
+        _numbers(model, "n_frames")
+
+
+def _aligner(aligner: Any) -> None:
+    size, width = aligner.means.shape
+    spreads, form = aligner.covariances, aligner.covariance_type
+    _floats(aligner, weights=(size,), means=(size, width), covariances=spreads.shape)
+    _expect(aligner.n_aligning in (0, width), "n_aligning")
+    Gaussians.from_arrays(aligner.weights, aligner.means, spreads, form)
+
+
+def _space(space: Any) -> None:
+    shape = len(space.aligner.weights), space.centers.shape[-1]
+    count, size = len(space.directions), space.centers.size
+    _floats(space, centers=shape, scales=shape, origin=(size,))
+    _floats(space, shares=(count,), crowding=(count,))
+    _numbers(space, "relevance", "exponent")
+    _expect(_is_plain(space.directions, (count, size), [np.int8]), "directions")
+
+
+def _calibration(calibration: Any) -> None:
+    shape = (len(calibration.rates),)
+    _floats(calibration, rates=shape, thresholds=shape)
+    _numbers(calibration, "sharpness")
+
+
+def _background(background: Any) -> None:
+    _expect(0 < len(background.views) == len(background.spaces), "spaces")
+    for views, space in zip(background.views, background.spaces, strict=True):
+        for view, widths, total in (
+            (views.aligning, views.aligning_widths, space.aligner.n_aligning),
+            (views.describing, views.describing_widths, space.centers.shape[1]),
+        ):
+            _expect(max(widths) <= view.n_mfcc and sum(widths) == total, "views")
+    _floats(background, raw_moments=(background.raw_view.n_mfcc + 1,) * 2)
+    _numbers(background.spread, "half_frames", "chance", "likeness")
+    _expect(background.calibration.thresholds.size, "calibration")
+
+
+def _recognizer(recognizer: Any) -> None:
+    if "classes_" not in vars(recognizer):
+        return
+    _speakers(recognizer, recognizer.voiceprints_)
+    spaces = recognizer.background_.spaces
+    raw = recognizer.background_.raw_moments.shape
+    for one in recognizer.voiceprints_:
+        _floats(one, raw_ratio=raw)
+        _floats(one.speech, moments=raw)
+        bands = one.speech.sums, one.vectors, one.steps
+        _expect(all(len(parts) == len(spaces) for parts in bands), "voiceprints_")
+        for space, sums, vector, step in zip(spaces, *bands, strict=True):
+            size, width = space.centers.shape
+            _expect(_is_plain(sums, (size, width + 1)), "sums")
+            _expect(_is_plain(vector, (size * width,), [np.int8]), "vectors")
+            _expect(0 < step < np.inf, "steps")
+
+
+# Each may rely on the checks of the objects that it holds.
+_CHECKS: dict[str, Callable[[Any], None]] = {
+    "Aligner": _aligner,
+    "Background": _background,
+    "Calibration": _calibration,
+    "DAEMMixture": _mixture,
+    "EMMixture": _mixture,
+    "MAPMixture": _mixture,
+    "SOEMMixture": _mixture,
+    "SpeakerIdentifier": _identifier,
+    "SpeakerRecognizer": _recognizer,
+    "SupervectorSpace": _space,
+}
+
+
+def check_arrays(instance: Any) -> None:
+    """Raise a `ValueError` if the fitted state of an object is not of one piece."""
+    name = type(instance).__name__
+    if name in _CHECKS:
+        try:
+            _CHECKS[name](instance)
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise ValueError(f"in the {name}, {error}") from error
