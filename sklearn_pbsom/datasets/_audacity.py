@@ -61,7 +61,7 @@ def load_audacity_labels(
         for number, line in enumerate(read_text(Path(labels)).split("\n"), 1)
         if line.strip() and not line.lstrip(' "').startswith("\\")
     }
-    mark = decimal_mark((time for row in rows.values() for time in row[:2]), None)
+    mark = decimal_mark(time for row in rows.values() for time in row[:2])
 
     samples, unused = [], []
     for number, row in rows.items():

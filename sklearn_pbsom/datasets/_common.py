@@ -65,14 +65,14 @@ def read_text(path: Path) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def decimal_mark(times: Iterable[str], default: str | None) -> str | None:
+def decimal_mark(times: Iterable[str]) -> str | None:
     """Return the mark before the fraction, if the times that leave no doubt agree."""
     marks = {
         found[1]
         for text in times
         if not _AMBIGUOUS.fullmatch(text) and (found := re.search(r"([.,])\d+$", text))
     }
-    return marks.pop() if len(marks) == 1 else default
+    return marks.pop() if len(marks) == 1 else None
 
 
 def parse_seconds(text: str, mark: str | None, where: str) -> float:

@@ -46,15 +46,14 @@ def _is_audio(path: Path) -> bool:
     return True
 
 
-def _audio_files(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
-    """Walk down from `folder`, following links other than those that lead back up."""
-    if (real := folder.resolve()) in ancestors:
-        return
-    for entry in _entries(folder):
-        if entry.is_dir():
+def _audio_files(path: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
+    """Walk down from `path`, following links other than those that lead back up."""
+    if not path.is_dir():
+        if _is_audio(path):
+            yield path
+    elif (real := path.resolve()) not in ancestors:
+        for entry in _entries(path):
             yield from _audio_files(entry, ancestors | {real})
-        elif _is_audio(entry):
-            yield entry
 
 
 def find_audio(folder: str | os.PathLike[str]) -> list[str]:
@@ -63,13 +62,15 @@ def find_audio(folder: str | os.PathLike[str]) -> list[str]:
     Parameters
     ----------
     folder : str or path-like
-        Its hidden files, and those that are not audio, are passed over.
+        Its hidden files, and those that are not audio, are passed over. A file in
+        its place is listed if it is audio.
 
     Returns
     -------
     list of str
         Paths that start with `folder`.
     """
+    Path(folder).stat()  # A missing folder is an error, not an empty one.
     return [str(file) for file in _audio_files(Path(folder), frozenset())]
 
 

@@ -24,10 +24,16 @@ _HEADINGS = {
     "path": ("path", "filepath", "file", "filename", "audio"),
     "speaker": ("speaker", "speakername", "speakerid"),
     "group": ("group", "groups", "recording", "session"),
-    "start": ("start", "starttime", "begin"),
-    "end": ("end", "endtime", "stop"),
+    "start": ("start", "starttime", "begin", "begintime"),
+    "end": ("end", "endtime", "stop", "stoptime"),
 }
-_SECONDS_UNIT = r"(?:in)?(?:s|secs?|seconds|h*mmss)?"
+_SECONDS_UNIT = r"(?:in)?(?:s|secs?|seconds|h*m+ss+(?:ms|f+)?)?"
+# Words in the heading of a column that may hold the start, the end or the length.
+_START_WORDS = r"start|begin|onset|offset|tmin|\bfrom\b"
+_END_WORDS = r"\bt?end|stop|finish|offset|tmax|until|\bto\b"
+_LENGTH_WORDS = r"\b(dur|len)"
+# Dates and telephone numbers are longer.
+_TIME = re.compile(r"\d{1,7}([:.,]\d+){0,3} ?m?s?")
 
 
 def _columns(header: list[str]) -> dict[str, list[int]]:
@@ -65,25 +71,39 @@ def _check_header(header: list[str], name: str) -> dict[str, int]:
             raise ValueError(
                 f"{name} has {len(places)} columns for {column!r}. Keep one of them."
             )
-    # Passing over a column of times would give a speaker everybody else's speech.
-    for column, other in (("start", "end"), ("end", "start")):
-        for cell in header if column not in columns else ():
-            times = re.match(
-                rf"\W*{column}[\W_]*(time)?[\W_]*(ms|milli|min|sam|fra)", cell, re.I
-            )
-            if times or (other in columns and re.match(r"\W*(dur|len)", cell, re.I)):
-                raise ValueError(
-                    f"{name} has times in the column {cell.strip()!r}. Give them in "
-                    "the columns 'start' and 'end', as seconds or h:mm:ss."
-                )
     return {column: places[0] for column, places in columns.items()}
+
+
+def _check_unread_times(
+    header: list[str], columns: dict[str, int], table: list[list[str]], name: str
+) -> None:
+    """Refuse times that we would pass over: a speaker would get others' speech."""
+    lacking = [column for column in ("start", "end") if column not in columns]
+    if not lacking:
+        return
+    words = [_START_WORDS if column == "start" else _END_WORDS for column in lacking]
+    words += [_LENGTH_WORDS] if len(lacking) == 1 else []
+    # In any language, a whole file with several speakers calls for times.
+    turns = {(row[columns["path"]], row[columns["speaker"]]) for row in table}
+    shared = len(lacking) == 2 and len({path for path, _ in turns}) < len(turns)
+    for place, heading in enumerate(header):
+        spaced = re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", heading)
+        if (
+            place not in columns.values()
+            and (shared or re.search("|".join(words), spaced, re.I))
+            and any(_TIME.fullmatch(row[place]) for row in table)
+        ):
+            raise ValueError(
+                f"{name} seems to have times in the column {heading.strip()!r}. Give "
+                "them in the columns 'start' and 'end', as seconds or h:mm:ss. If they "
+                "are something else, delete the column."
+            )
 
 
 def _rows(
     lines: list[str], header_line: int, separator: str, header: list[str], name: str
-) -> Iterator[tuple[str, dict[str, str]]]:
-    """Yield each row that is not blank: where it stands, and its known cells."""
-    columns = _check_header(header, name)
+) -> Iterator[tuple[str, list[str]]]:
+    """Yield each row that is not blank: where it stands, and a cell for each column."""
     reader = csv.reader(lines[header_line:], delimiter=separator, skipinitialspace=True)
     while True:
         where = f"Line {header_line + reader.line_num + 1} of {name}"
@@ -104,8 +124,10 @@ def _rows(
             raise ValueError(
                 f"{where} has a quotation mark that takes in the rows below. Close it."
             )
-        cells += [""] * len(header)
-        yield where, {column: cells[i].strip() for column, i in columns.items()}
+        yield (
+            where,
+            [cell.strip() for cell in cells] + [""] * (len(header) - len(cells)),
+        )
 
 
 def read_manifest(manifest: Path) -> list[Sample]:
@@ -113,13 +135,17 @@ def read_manifest(manifest: Path) -> list[Sample]:
     name = repr(str(manifest))
     lines = io.StringIO(read_text(manifest)).readlines()
     header_line, separator, header = _find_header(lines, name)
-    rows = list(_rows(lines, header_line, separator, header, name))
-    if not rows:
+    columns = _check_header(header, name)
+    table = dict(_rows(lines, header_line, separator, header, name))
+    if not table:
         raise ValueError(f"{name} has a header but no rows. Add one for each clip.")
-    # Spreadsheets separate with semicolons where the comma is the decimal mark.
+    _check_unread_times(header, columns, list(table.values()), name)
+    rows = [
+        (where, {column: cells[place] for column, place in columns.items()})
+        for where, cells in table.items()
+    ]
     mark = decimal_mark(
-        (row.get(column, "") for _, row in rows for column in ("start", "end")),
-        default=None,
+        (row.get(column, "") for _, row in rows for column in ("start", "end"))
     )
 
     samples = []

@@ -86,6 +86,8 @@ CLEAN = (
         CLEAN.replace(",,\n", ""),
         CLEAN.replace("/", "\\"),
         CLEAN.replace("path,speaker,start,end", "File Name,SPEAKER,Start (s),end_time"),
+        CLEAN.replace("start,end", "Begin Time (s),End Time (s)"),
+        CLEAN.replace("start,end", "Start (m:ss),End (hh:mm:ss.sss)"),
         CLEAN.replace("1.5,75", "0:00:01.5,1:15").replace("3675.25", "1:01:15.250"),
         CLEAN.replace("3675.25", '"3,675.25"').replace("007", '"007"'),
         '"Our study; speakers and paths\n\n' + CLEAN,
@@ -145,11 +147,25 @@ def test_times(text_file, row, times):
         ("path;speaker;start;end\na.wav;ada;0,5;1.250", "fraction or thousands"),
         ("path,speaker,start_ms,end_ms\na.wav,ada,1,2", "start_ms"),
         ("path,speaker,start,duration\na.wav,ada,1,2", "duration"),
+        ("path,speaker,from,to\na.wav,ada,0:01,0:05", "times in the column 'from'"),
+        ("path,speaker,offset,duration\na.wav,ada,1,2", "'offset'"),
+        ("path,speaker,segment_start,segment_end\na.wav,ada,1,2", "'segment_start'"),
+        ("path,speaker,start,turnEnd\na.wav,ada,1,2", "'turnEnd'"),
+        ("path,speaker,start,finish\na.wav,ada,1,2", "'finish'"),
+        ("path;speaker;Anfang;Ende\na.wav;ada;1;2\na.wav;bob;2;3", "'Anfang'"),
     ],
 )
 def test_bad_manifests_name_the_cause(text_file, text, message):
     with pytest.raises(ValueError, match=message):
         load_speakers(text_file(text))
+
+
+def test_columns_that_hold_no_times_are_passed_over(text_file):
+    text = (
+        "path,speaker,age,gender,duration,start date,from,to\n"
+        "a.wav,ada,31,1,12.5,2024-03-01,02079460000,Leeds"
+    )
+    assert load_speakers(text_file(text)).data == ["a.wav"]
 
 
 def test_a_legacy_encoding_is_not_guessed(text_file):
