@@ -28,7 +28,7 @@ from ._speakers import Speakers, check_components, new_model
 def _recordings(
     sources: list[str], name: str | None, labels: str | None, batch: Batch
 ) -> Recordings:
-    from ..datasets import clean_name, load_audacity_labels
+    from ..datasets import clean_name, find_audio, load_audacity_labels
 
     if labels is not None:
         if name is not None or len(sources) != 1:
@@ -45,22 +45,12 @@ def _recordings(
         return Recordings.read(*sources)
     except ValueError:
         for source in sources:
-            if Path(source).is_file() and _is_audio(source):
+            if Path(source).is_file() and find_audio(source):
                 raise ValueError(
                     f"Who speaks in {source!r}? Give --name NAME, or --labels with a "
                     "label file from Audacity."
                 ) from None
         raise
-
-
-def _is_audio(path: str) -> bool:
-    from ..features import AudioError, Clip, read_audio
-
-    try:
-        read_audio(Clip(path, 0, 0.1), sample_rate=None)
-    except AudioError:
-        return False
-    return True
 
 
 def _labels(speakers: Speakers, names: list[str]) -> list[Any]:

@@ -1,6 +1,6 @@
 """Measure systems on labelled recordings: `evaluate`."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -10,7 +10,7 @@ import typer
 from ._batch import Batch
 from ._options import AsCsv, AsJson, Components, Jobs, Seed, System
 from ._output import Format, counted, listed, print_records, say, tell
-from ._sources import Ledger, Recordings, fingerprints, stretch_of
+from ._sources import Ledger, Recordings, files_of, fingerprints
 from ._speakers import Speakers, check_components, new_model
 from ._trials import Split, Trials, print_figures, run_trials
 
@@ -79,8 +79,9 @@ def _check_names(enrolled: Sequence[str], tested: Sequence[str]) -> None:
         )
 
 
-def _overlap(heard: Collection[str | None], tests: Sequence[str | None]) -> str | None:
-    n_shared = sum(one is not None and one in heard for one in tests)
+def _overlap(heard: Iterable[str | None], tested: Recordings) -> str | None:
+    files, tests = set(files_of(heard)), fingerprints(tested.clips)
+    n_shared = sum(file in files for file in files_of(tests))
     caveat = (
         f"The figures are optimistic: {n_shared:,} of the {len(tests):,} test clips "
         "come from files that are enrolled. Test on other recordings."
@@ -90,15 +91,12 @@ def _overlap(heard: Collection[str | None], tests: Sequence[str | None]) -> str 
 
 def _held_out(enrolled: Recordings, tested: Recordings) -> _Plan:
     _check_names(enrolled.names, tested.names)
-    heard, tests = (
-        fingerprints([stretch_of(clip)[0] for clip in one.clips])
-        for one in (enrolled, tested)
-    )
+    heard = fingerprints(enrolled.clips)
     description = (
         f"{counted(len(set(enrolled.names)), 'speaker')} enrolled from "
-        f"{counted(len(heard), 'clip')}, and {counted(len(tests), 'test clip')}."
+        f"{counted(len(heard), 'clip')}, and {counted(len(tested.clips), 'test clip')}."
     )
-    return _Plan([(enrolled, tested)], description, _overlap(set(heard), tests))
+    return _Plan([(enrolled, tested)], description, _overlap(heard, tested))
 
 
 def _ready_made(speakers: Speakers, tested: Recordings) -> _Plan:
@@ -107,7 +105,7 @@ def _ready_made(speakers: Speakers, tested: Recordings) -> _Plan:
         f"{counted(len(speakers.labels), 'speaker')} in {speakers.path}, and "
         f"{counted(len(tested.clips), 'test clip')}."
     )
-    caveat = _overlap(Ledger(speakers.notes).heard(), fingerprints(tested.clips))
+    caveat = _overlap(Ledger(speakers.notes).heard(), tested)
     return _Plan([(None, tested)], description, caveat)
 
 
@@ -195,7 +193,7 @@ def evaluate(
         if test:
             plan = _held_out(enrolled, Recordings.read(*test))
         else:
-            plan = _cross_validation(enrolled, batch)
+            plan = _cross_validation(enrolled.without_copies(), batch)
     splits, description, caveat = plan
     if plots:
         plots.mkdir(parents=True, exist_ok=True)

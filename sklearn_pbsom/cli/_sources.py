@@ -1,9 +1,9 @@
 """Labelled recordings from arguments, and which of them a model has heard."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -43,6 +43,15 @@ class Recordings(NamedTuple):
             for clip, group in zip(self.clips, self.groups, strict=True)
         )
 
+    def without_copies(self) -> Self:
+        """Drop a speaker's repeated clips, which a split could put on both sides."""
+        first: dict[tuple[object, str], int] = {}
+        for index, one in enumerate(fingerprints(self.clips)):
+            first.setdefault((one or index, self.names[index]), index)
+        if n_copies := len(self.clips) - len(first):
+            tell(f"Left out {counted(n_copies, 'duplicate clip')}.")
+        return self.only(list(first.values()))
+
     def only(self, indices: Sequence[int]) -> Self:
         """Return some of the clips."""
         return type(self)(*([column[i] for i in indices] for column in self))
@@ -57,20 +66,26 @@ def stretch_of(clip: Any) -> tuple[str, float, float | None]:
     )
 
 
+def _digest(path: str) -> str | None:
+    with suppress(OSError, ValueError):  # Decoding it will tell why.
+        if Path(path).is_file():
+            with Path(path).open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    return None
+
+
 def fingerprints(clips: Sequence[Any]) -> list[str | None]:
-    """Digest each clip's file and times, whatever its path; None if unreadable."""
-    contents: dict[str, str | None] = {}
-    prints = []
-    for path, start, end in map(stretch_of, clips):
-        if path not in contents:
-            contents[path] = None
-            with suppress(OSError, ValueError):  # Decoding it will tell why.
-                if Path(path).is_file():
-                    with Path(path).open("rb") as file:
-                        contents[path] = hashlib.file_digest(file, "sha256").hexdigest()
-        text = f"{contents[path]} {start:.3f} {end or 0:.3f}"
-        prints.append(contents[path] and hashlib.sha256(text.encode()).hexdigest()[:16])
-    return prints
+    """Return "digest start end" of each clip, whatever its path; None if unreadable."""
+    digest = cache(_digest)
+    return [
+        digest(path) and f"{digest(path)} {start:.3f} {end or 0:.3f}"
+        for path, start, end in map(stretch_of, clips)
+    ]
+
+
+def files_of(prints: Iterable[str | None]) -> list[str]:
+    """Return the digest of the file in each fingerprint."""
+    return [one.split()[0] for one in prints if one]
 
 
 def editing(model: str, *, create: bool = False) -> AbstractContextManager[Any]:

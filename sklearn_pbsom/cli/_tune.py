@@ -101,7 +101,7 @@ def tune(
                 f"{model!r} exists. Give the name of a new file, or --force to replace "
                 "it and all its speakers."
             )
-        recordings = Recordings.read(source)
+        recordings = Recordings.read(source).without_copies()
         front = Speakers(new_model(System(system)))
         lengths = dict(
             batch.map(

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
 from ..metrics import det_points, equal_error_rate, verification_trials
-from ..speaker._decisions import NO_SPEECH
+from ..speaker import NO_SPEECH
 from ._canvas import Array, axes_or_new, check_option, line_style, require_matplotlib
 from ._estimators import Chain
 from ._text import add_legend, add_title, label_of

@@ -58,6 +58,23 @@ def test_optimistic_figures_say_so(pbsom):
     assert pbsom("evaluate one.csv --json").records[0]["optimistic"]
 
 
+def test_other_parts_of_an_enrolled_file_are_optimistic_too(pbsom):
+    rows = "path,speaker,start,end\ntalk.wav,ada,{},{}\ntalk.wav,bob,{},{}\n"
+    Path("first.csv").write_text(rows.format(0, 2, 4, 6))
+    Path("second.csv").write_text(rows.format(2, 4, 6, 8))
+    pbsom("enroll talk.pbsom first.csv")
+    for enrolled in ("first.csv", "talk.pbsom"):
+        assert "optimistic: 2 of the 2" in pbsom(f"evaluate {enrolled} second.csv").out
+
+
+def test_a_copy_of_a_recording_is_not_tested_against_it(pbsom):
+    (before,) = pbsom("evaluate voices --json").records
+    shutil.copytree("voices/ada/day0", "voices/ada/day0 (copy)")
+    done = pbsom("evaluate voices --json")
+    assert done.records[0] | {"seconds": 0} == before | {"seconds": 0}
+    assert "2 duplicate clips" in done.err
+
+
 @pytest.mark.parametrize(("line", "n_tests"), [("voices", 12), ("voices tests", 6)])
 def test_bad_files_are_reported_once_and_left_out(pbsom, line, n_tests):
     shutil.copy("broken.wav", "voices/ada")
