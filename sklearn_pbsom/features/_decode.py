@@ -149,8 +149,8 @@ def _read(
     frames = _frames(container, stream)
     if (first := next(frames, None)) is None:
         raise AudioError(
-            f"No sound decodes from {name}: it is empty or damaged. "
-            "Record or export it again."
+            f"No sound decodes from {name}: it is empty or damaged. Record or export "
+            "it again. An m4a or MP4 from a pipe has to be saved as a file first."
         )
     frames, position = chain([first], frames), 0.0
     first_seconds = first.samples / check_rate(first.sample_rate, name)

@@ -131,6 +131,12 @@ def test_a_cut_off_file_is_read_as_far_as_it_decodes(speech, encode, name, codec
     assert snr(samples, speech) > 15
 
 
+def test_an_m4a_from_a_pipe_names_the_cause(speech, encode):
+    data = encode(np.tile(speech, 3), "a.m4a", "alac").read_bytes()
+    with pytest.raises(AudioError, match="from a pipe has to be saved as a file"):
+        read_audio(Pipe(data))
+
+
 @pytest.mark.parametrize("times", [(), (0.12345, 1.5), (3, 99)])
 def test_plain_wav_reads_the_same_with_and_without_ffmpeg(speech, encode, times):
     path = encode([speech, speech[::-1]], rate=22050)
