@@ -137,9 +137,8 @@ class MAPMixture(BaseDensity):
                 f"X has {rows.X.shape[1]} features, but the background has "
                 f"{n_features}. Extract the same features for both."
             )
-        names = [
-            getattr(m, "feature_names_in_", None) for m in (self, self.background_)
-        ]
+        both_fits = self, self.background_
+        names: list[Any] = [getattr(m, "feature_names_in_", None) for m in both_fits]
         if all(each is not None for each in names) and not np.array_equal(*names):
             raise ValueError(
                 f"X has the columns {names[0]}, but the background has {names[1]}. "

@@ -48,7 +48,9 @@ class Diagonal(Form):
         return factors * factors
 
     def log_determinants(self, factors: Array, n_features: int) -> Array:
-        return log_products(read_only(factors)) * (n_features // factors.shape[1])
+        logs = log_products(read_only(factors))
+        logs *= n_features // factors.shape[1]
+        return logs
 
     def color(self, noise: Array, factor: Array) -> Array:
         return noise / factor
