@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy.signal import butter, resample_poly, sosfilt
+from scipy.signal import butter, fftconvolve, resample_poly, sosfilt
 
 from sklearn_pbsom import SpeakerRecognizer, metrics, read_audio
 from sklearn_pbsom.datasets import load_speakers
@@ -46,6 +46,25 @@ def telephone(path):
     steps = np.rint(127 * np.log1p(255 * np.abs(samples)) / np.log(256))
     samples = np.sign(samples) * (256 ** (steps / 127) - 1) / 255
     return resample_poly(samples, 2, 1), RATE
+
+
+def clipped(path):
+    samples = read_audio(path).samples
+    return np.clip(4 * samples / np.abs(samples).max(), -1, 1), RATE
+
+
+def in_noise(path):
+    """Add white noise, 10 dB under the speech."""
+    samples = read_audio(path).samples
+    noise = np.random.default_rng(0).normal(0, 10**-0.5, len(samples))
+    return samples + samples.std() * noise, RATE
+
+
+def in_one_room(path):
+    """Add one echo of 0.6 s, as loud as the direct sound, the same for everybody."""
+    echo = np.random.default_rng(0).normal(size=9600) * np.geomspace(1, 1e-3, 9600)
+    response = np.r_[1, echo / np.linalg.norm(echo)]
+    return fftconvolve(read_audio(path).samples, response), RATE
 
 
 @dataclass
@@ -156,6 +175,20 @@ def rejection_rows(model, change):
         )
 
 
+def hard_rows(model):
+    for name, change in {"clipped": clipped, "in noise": in_noise}.items():
+        yield f"Tests {name}", Trials.run(model, "books/test", change).errors, "", ""
+    paths, speakers = split("books/enroll")
+    model = copy(model).fit([in_one_room(path) for path in paths], speakers)
+    one, _, forty = (row[1] for row in rejection_rows(model, in_one_room))
+    yield (
+        "Everybody in one room",
+        Trials.run(model, "books/test", in_one_room).errors,
+        one,
+        forty,
+    )
+
+
 def calibrated_rows(model):
     """Calibrate on the development half, and decide on the other, with 40 enrolled."""
     sets = [split(f"books/{name}") for name in ("test", "impostor")]
@@ -219,6 +252,10 @@ def main():
     print_table(
         ["Tests", "Calibration error (target 0.05)", "Errors foreseen", "Errors made"],
         calibration_rows(model),
+    )
+    print_table(
+        ["", "Errors of 400", "Impostors named, 1 enrolled", "40 enrolled"],
+        hard_rows(model),
     )
 
 

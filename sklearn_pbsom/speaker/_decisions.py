@@ -1,7 +1,7 @@
 """From scores to names, probabilities and verdicts, for both classifiers."""
 
 from abc import ABCMeta, abstractmethod
-from collections.abc import Generator
+from collections.abc import Iterator
 from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
 
@@ -379,7 +379,8 @@ class BaseSpeakerClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         -------
         self
         """
-        X = list(X) if isinstance(X, Generator | map | filter) else X
+        if isinstance(X, Iterator) and not hasattr(X, "read"):
+            X = list(X)  # It may be read twice.
         clips = self._clips(X)
         if speaker is None:
             raise ValueError("The speaker is None. Give the name to enroll.")

@@ -21,7 +21,7 @@ from ._gallery import Gallery, Voiceprint
 from ._segment import Turn, find_turns
 from ._space import Array
 
-# A worker sums this many clips of a speaker, so that memory follows the speakers.
+# Clips in one task. Enrolling sums them at once, so that memory follows the speakers.
 _TASK_CLIPS = 8
 
 
@@ -215,12 +215,16 @@ class SpeakerRecognizer(BaseSpeakerClassifier):
 
     def _score(self, X: Any, *, lenient: bool) -> Scores:
         clips = self._clips(X)
-        rows = parallel_map(
-            partial(_score_clip, self._gallery, self.input_rate, lenient),
-            clips,
-            n_jobs=self._jobs(clips),
+        n_jobs = self._jobs(clips)
+        # Handing over a task costs a tenth of a clip's time, or the whole gallery.
+        size = 1 if n_jobs in (None, 1) else min(_TASK_CLIPS, 1 + len(clips) // 32)
+        parts = parallel_map(
+            partial(_score_clips, self._gallery, self.input_rate, lenient),
+            [clips[start : start + size] for start in range(0, len(clips), size)],
+            n_jobs=n_jobs,
             progress="Listening" if self.verbose else None,
         )
+        rows = (row for part in parts for row in part)
         return Scores(*map(np.array, zip(*rows, strict=True)))
 
     def _standing(self, scores: Array) -> Array:
@@ -259,13 +263,18 @@ def _pooled_speech(
     return reduce(add, (_speech(background, input_rate, clip) for clip in clips))
 
 
-def _score_clip(
-    gallery: Gallery, input_rate: float | None, lenient: bool, clip: _Named
-) -> tuple[Array, float]:
-    try:
-        speech = _speech(gallery.background, input_rate, clip, gallery.all_wide)
-    except SilentAudioError:
-        if not lenient:
-            raise
-        return np.full(len(gallery.voiceprints), NO_SPEECH), 0.0
-    return gallery.scores(speech), float(gallery.spread(speech).mean())
+def _score_clips(
+    gallery: Gallery, input_rate: float | None, lenient: bool, clips: list[_Named]
+) -> list[tuple[Array, float]]:
+    """Return the scores of each clip, and their weight."""
+    rows = []
+    for clip in clips:
+        try:
+            speech = _speech(gallery.background, input_rate, clip, gallery.all_wide)
+        except SilentAudioError:
+            if not lenient:
+                raise
+            rows.append((np.full(len(gallery.voiceprints), NO_SPEECH), 0.0))
+        else:
+            rows.append((gallery.scores(speech), float(gallery.spread(speech).mean())))
+    return rows

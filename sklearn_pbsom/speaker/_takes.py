@@ -134,6 +134,7 @@ def make_takes(
         for s, some in zip(speakers, cut, strict=True)
         for samples, wide in some
     ]
+    # Speakers take turns, so that a long recording does not crowd out the others.
     owners = np.array([piece[0] for piece in pieces])
     turns = rng.random_sample(len(pieces))
     for speaker in range(len(names)):
@@ -141,8 +142,5 @@ def make_takes(
     drawn = [(pieces[i], rng.randint(2**31 - 1)) for i in turns.argsort()[:max_pieces]]
     del cut, pieces
     caption = "Simulating channels" if verbose else None
-    return [
-        t
-        for some in parallel_map(_simulate, drawn, n_jobs=n_jobs, progress=caption)
-        for t in some
-    ]
+    takes = parallel_map(_simulate, drawn, n_jobs=n_jobs, progress=caption)
+    return [take for some in takes for take in some]

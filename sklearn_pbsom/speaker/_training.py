@@ -55,22 +55,15 @@ def _side(
     takes: list[Take],
     band: int,
     kind: int,
-    part: slice = slice(None),
+    n_frames: int | None = None,
 ) -> _Side:
-    takes = [
-        take for take in takes if take.kind == kind and len(take.frames[band][part])
-    ]
-    utterances = [take.frames[band][part] for take in takes]
-    vectors = [
-        space.standard_vector(space.aligner.sums(frames)) for frames in utterances
-    ]
-    columns = (
-        vectors,
-        [*map(len, utterances)],
-        [t.speaker for t in takes],
-        [t.voice for t in takes],
-    )
-    return _Side(*map(np.array, columns))
+    """Describe the takes of one kind, by their first `n_frames` if that is given."""
+    rows = []
+    for take in (take for take in takes if take.kind == kind):
+        frames = take.frames[band][:n_frames]
+        vector = space.standard_vector(space.aligner.sums(frames))
+        rows.append((vector, len(frames), take.speaker, take.voice))
+    return _Side(*map(np.array, zip(*rows, strict=True)))
 
 
 def _centered(
@@ -118,7 +111,7 @@ def _calibrate(
         side = partial(_side, space, tried, band)
 
         whole, first, second = side(CLEAN), side(FIRST_HALF), side(SECOND_HALF)
-        for other in (whole, side(CLEAN, slice(100))):
+        for other in (whole, side(CLEAN, n_frames=100)):
             i, j = np.nonzero(np.not_equal.outer(whole.speakers, other.speakers))
             scores = whole.vectors @ other.vectors.T
             strangers.append([whole.n_frames[i], other.n_frames[j], scores[i, j]])

@@ -33,11 +33,11 @@ def identifier(labels, **settings):
 @pytest.mark.parametrize("n_speakers", [1, 5, 40])
 def test_threshold_holds_the_rate_for_any_number_of_speakers(n_speakers):
     rng = np.random.default_rng(0)
-    calibration = Calibration.measure(1.0, rng.gumbel(size=100_000))
-    best = rng.gumbel(size=(20_000, n_speakers)).max(axis=1)
+    calibration = Calibration.measure(1.0, rng.gumbel(size=1_000_000))
+    best = rng.gumbel(size=(100_000, n_speakers)).max(axis=1)
     for rate in (0.01, 0.05, 0.5):
         passed = np.mean(best > calibration.threshold(rate, n_speakers))
-        assert passed == pytest.approx(rate, rel=0.25)
+        assert passed == pytest.approx(rate, rel=0.15)
 
 
 @pytest.mark.parametrize("n_scores", [4, 12, 100])

@@ -130,7 +130,7 @@ def test_scores_depend_on_nothing_but_the_clip_and_the_speaker(model, voices):
     assert_array_equal(model.score_speakers(X[3]), scores[3:4])
     assert_array_equal(pickle.loads(pickle.dumps(model)).score_speakers(X), scores)
     threaded = clone(model).set_params(n_jobs=2).fit(*voices.enroll)
-    assert_array_equal(threaded.score_speakers(X), scores)
+    assert_array_equal(threaded.score_speakers(5 * X), np.tile(scores, (5, 1)))
     model.enroll([narrowed(X[0])], "zoe")
     assert_array_equal(model.score_speakers(X)[:, :4], scores)
 
