@@ -75,13 +75,14 @@ def shared_room(rng):
     return record
 
 
-def conversation(half, number, *, same_session, room=False):
+def conversation(half, number, *, same_session, room=False, with_marks=False):
     """Splice a conversation of 2 to 5 enrolled speakers, by its number.
 
     In the same session, a speaker's first 15 s are enrolled and the next 45 s are
     spoken. Otherwise 60 s of one chapter are enrolled, up to 40 s of others are
     spoken, and a stranger speaks for up to 32 s. A `room` holds the conversation,
-    and the enrollment if that is of the same session.
+    and the enrollment if that is of the same session. `with_marks` appends the
+    enrolled speech to the recording, but not to the turns.
     """
     rng = np.random.default_rng([HALVES.index(half), number, same_session])
     names = rng.choice(speakers("enroll", half), 2 + number % 4, replace=False).tolist()
@@ -103,4 +104,6 @@ def conversation(half, number, *, same_session, room=False):
         samples = record(samples)
         if same_session:
             enrollment = {name: record(own) for name, own in enrollment.items()}
+    if with_marks:
+        samples = np.concatenate([samples, *enrollment.values()])
     return Conversation(samples, turns, enrollment)

@@ -31,6 +31,7 @@ CONDITIONS = {
         {"same_session": False, "room": True},
         "",
     ),
+    "Marks in the recording": ({"same_session": True, "with_marks": True}, "2%"),
 }
 # Resemblyzer gets the smoothing, in windows, and the threshold that suit it best.
 PEER_SETTINGS = list(product((1, 3, 5, 7), (0, *np.arange(0.54, 0.8, 0.02))))
@@ -115,7 +116,7 @@ def peer_labels(talk, windows, setting, times):
 def peer_turns(talk, windows, setting, speech):
     """Label the turns in `speech`, so that both systems answer for the same seconds."""
     for start, end, *_ in speech:
-        edges = np.linspace(start, end, round(100 * (end - start)) + 1)
+        edges = np.linspace(start, end, round(100 * (end - start)) + 2)
         labels = peer_labels(talk, windows, setting, edges[:-1])
         firsts = np.flatnonzero(np.append(True, labels[1:] != labels[:-1]))
         ends = [*edges[firsts[1:]], end]
@@ -149,6 +150,8 @@ def accuracy_rows(peer):
         for half, number in product(HALVES, range(N_CONVERSATIONS)):
             talk = conversation(half, number, **options)
             turns = enrolled(talk).segment((talk.samples, RATE))
+            last = talk.turns[-1][1]
+            turns = [t._replace(end=min(t.end, last)) for t in turns if t.start < last]
             windows = peer and peer.scores(talk, f"{index}-{half}-{number}")
             cases.append((talk, turns, windows))
         ours = np.array([seconds(talk, turns) for talk, turns, _ in cases])

@@ -21,7 +21,7 @@ from ._timeline import PICTURES, PRINTERS, Timeline
 # unless the second speaker scores under this share of the first one's score.
 HINTED_FILES, _LOOK_SECONDS, _SUSPICIOUS_SHARE = 20, 300, 0.15
 # A speaker is clearly there after this long with this score.
-_CLEAR_SECONDS, _CLEAR_SCORE = 3.0, 4.0
+_CLEAR_SECONDS, _CLEAR_SCORE = 3.0, 3.0
 
 
 def hint_at_segment(speakers: Speakers, file: str, scores: Any) -> None:
@@ -107,7 +107,7 @@ def segment(
     """
     from .._runtime import progress_bar
 
-    flags = {".json": as_json, ".csv": as_csv, ".rttm": as_rttm, ".txt": as_labels}
+    flags = {".jsonl": as_json, ".csv": as_csv, ".rttm": as_rttm, ".txt": as_labels}
     printers = [PRINTERS[extension] for extension, asked in flags.items() if asked]
     if len(printers) > 1:
         raise ValueError(

@@ -1,5 +1,6 @@
 """Turns as a table, and in the formats that other programs read."""
 
+import json
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import redirect_stdout
@@ -91,9 +92,13 @@ class Timeline(NamedTuple):
         """Print CSV, in which a stranger's name is empty."""
         self._print_records(Format.CSV)
 
-    def print_json(self) -> None:
+    def print_json_lines(self) -> None:
         """Print one object a line, in which a stranger's name is null."""
         self._print_records(Format.JSON)
+
+    def print_json(self) -> None:
+        """Print the same objects as one array."""
+        print(json.dumps([turn._asdict() for turn in self.turns], indent=2))
 
     def print_rttm(self) -> None:
         """Print NIST's Rich Transcription Time Marked lines."""
@@ -140,7 +145,7 @@ class Timeline(NamedTuple):
 PRINTERS: dict[str, Callable[[Timeline], None]] = {
     ".csv": Timeline.print_csv,
     ".json": Timeline.print_json,
-    ".jsonl": Timeline.print_json,
+    ".jsonl": Timeline.print_json_lines,
     ".rttm": Timeline.print_rttm,
     ".txt": Timeline.print_labels,
 }

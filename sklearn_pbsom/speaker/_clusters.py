@@ -14,8 +14,7 @@ from ._gallery import Gallery
 from ._passages import _POWER_FLOOR, FRAMING
 from ._space import Array
 
-BLOCK_FRAMES = 10
-SILENCE = -1
+_BLOCK_FRAMES = 10
 
 _VIEW = CepstralView(26, 60, True, 2500, 20, 7700, lifter=0)
 # This share of the typical power is added to every bin: codecs and gates leave holes.
@@ -26,7 +25,7 @@ _RIDGE = 0.01
 # and a few more. Too many clusters do no harm: they die out, or get the same name.
 _PIECE_BLOCKS, _CLUSTER_BLOCKS, _SPARE_CLUSTERS = 12, 70, 3
 # Frames that the Gaussian of all voices is worth in that of a piece, and of a cluster.
-_PIECE_RELEVANCE, _CLUSTER_RELEVANCE = 30, 100
+_PIECE_RELEVANCE, _CLUSTER_RELEVANCE = 30, 150
 # Runs of this many blocks are dealt to the folds in turn.
 _FOLD_BLOCKS, _N_FOLDS = 15, 4
 # In log-likelihood: the price of a change of voice, and the most that one block can
@@ -35,6 +34,8 @@ _CHANGE_COST, _MAX_EVIDENCE = 70.0, 20.0
 # A change costs this share of that after a pause.
 _PAUSE_BLOCKS, _PAUSE_DISCOUNT = 3, 0.5
 _MAX_ROUNDS = 6
+# The likelihood ratio of an enrolled speaker counts this much beside a cluster's own.
+_ENROLLED_WEIGHT = 0.6
 # The level of the speech round a frame is that of so many frames, below 3.7 kHz.
 _LEVEL_FRAMES, _LEVEL_BINS = 200, FRAMING.frequencies.searchsorted(3700)
 
@@ -69,9 +70,11 @@ def _block_moments(features: Array, active: Array) -> Array:
 
     `features` has a row for each active frame.
     """
-    blocks, places = np.divmod(np.flatnonzero(active), BLOCK_FRAMES)
+    blocks, places = np.divmod(np.flatnonzero(active), _BLOCK_FRAMES)
     blocks = np.unique(blocks, return_inverse=True)[1]
-    frames = np.zeros((blocks[-1] + 1, BLOCK_FRAMES, features.shape[1] + 1), np.float32)
+    frames = np.zeros(
+        (blocks[-1] + 1, _BLOCK_FRAMES, features.shape[1] + 1), np.float32
+    )
     frames[blocks, places, :-1], frames[blocks, places, -1] = features, 1
     return np.asarray(frames.transpose(0, 2, 1) @ frames)
 
@@ -164,7 +167,7 @@ def held_out_scores(moments: Array, members: Array) -> Array:
 
 
 def cluster_frames(power: Array, active: Array, gallery: Gallery) -> Array:
-    """Return the number of each frame's cluster, or `SILENCE` if it is not active.
+    """Return the number of each frame's cluster, or that of the nearest active one.
 
     A cluster holds one voice, and a voice may have several clusters.
     """
@@ -172,7 +175,7 @@ def cluster_frames(power: Array, active: Array, gallery: Gallery) -> Array:
     moments = _block_moments(_whitened_cepstra(power), active)
     enrolled = _enrolled_evidence(power, active, gallery)
     heard, blocks = np.unique(
-        np.flatnonzero(active) // BLOCK_FRAMES, return_inverse=True
+        np.flatnonzero(active) // _BLOCK_FRAMES, return_inverse=True
     )
     pieces = np.add.reduceat(moments, np.arange(0, len(heard), _PIECE_BLOCKS))
     labels = join_pieces(pieces, len(heard) // _CLUSTER_BLOCKS + _SPARE_CLUSTERS)
@@ -184,11 +187,11 @@ def cluster_frames(power: Array, active: Array, gallery: Gallery) -> Array:
         members = (labels == np.unique(labels)[:, None]).astype(np.float32)
         scores = held_out_scores(moments, members)
         # Each cluster also leans on the enrolled speaker who fits it best, if any.
-        scores += enrolled[:, np.argmax(members @ enrolled, axis=1)]
+        scores += _ENROLLED_WEIGHT * enrolled[:, np.argmax(members @ enrolled, axis=1)]
         scores = np.maximum(scores - scores.max(axis=1, keepdims=True), -_MAX_EVIDENCE)
         labels, earlier = best_path(scores, costs), labels
         if np.array_equal(labels, earlier):
             break
-    clusters = np.full(len(active), SILENCE)
-    clusters[active] = labels[blocks]
-    return clusters
+    frames = np.flatnonzero(active)
+    nearest = np.searchsorted((frames[:-1] + frames[1:]) / 2, np.arange(len(active)))
+    return np.asarray(labels[blocks[nearest]])

@@ -5,12 +5,13 @@ from copy import copy
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from scipy.ndimage import grey_closing
 from sklearn.utils.validation import check_is_fitted
 
 from .._runtime import single_threaded_blas
 from ..features import Audio, Clip, describe_audio, detect_activity
 from ._background import Speech
-from ._clusters import SILENCE, cluster_frames
+from ._clusters import cluster_frames
 from ._gallery import Gallery
 from ._passages import FRAMING, passage_of, stretches
 from ._space import Array
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
 _PART_FRAMES = 12_000
 # This far below the loudest voice, sound may still be a quiet one.
 _QUIETEST_DB = 50.0
+# Sound that dips this far for fewer frames is breath and room, which would make
+# clusters of their own.
+_DIP_DB, _DIP_FRAMES = 32.0, 250
 # A pause of this many frames ends a turn, and a turn needs this many.
 _PAUSE_FRAMES, _TURN_FRAMES = 75, 20
 
@@ -81,19 +85,16 @@ def _clusters(
     active = detect_activity(energy, silence_db=_QUIETEST_DB)
     if not active.any():
         return
-    labels = cluster_frames(power, active, gallery)
-    # With the pauses that follow its frames, a cluster is heard as a clip of its own
-    # would be: at its own level, and not at all if it is a tone or a noise.
-    latest = np.maximum.accumulate(np.where(active, np.arange(len(active)), 0))
-    owners = np.where(labels[latest] == SILENCE, labels[active][0], labels[latest])
-    sizes = np.bincount(labels[active])
-    for label in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]:
-        frames = np.flatnonzero(owners == label)
-        if passage := passage_of(power[frames], energy[frames]):
-            yield (
-                frames[passage.active & active[frames]],
-                gallery.background.describe(passage),
-            )
+    around = grey_closing(energy, _DIP_FRAMES)
+    clear = active & (energy >= around * 10 ** (-_DIP_DB / 10))
+    labels = cluster_frames(power, clear if clear.any() else active, gallery)
+    # With the pauses round its speech, a cluster is heard as a clip of its own would
+    # be: at its own level, and not at all if it is a tone or a noise.
+    for label in np.argsort(-np.bincount(labels[active]), kind="stable"):
+        frames = np.flatnonzero(labels == label)
+        if len(frames) and (passage := passage_of(power[frames], energy[frames])):
+            speech = gallery.background.describe(passage)
+            yield frames[passage.active & active[frames]], speech
 
 
 def _runs(audio: Audio, input_rate: float | None, voices: Voices) -> list[_Run]:

@@ -14,9 +14,10 @@ STRANGER = -1
 
 # Two samples of one voice reach half their final score at this many frames each.
 _HALF_FRAMES = 400
-# Closeness is that final score. One voice reaches about 10 within a session, and two
-# voices seldom 4, or this share of what one of them reaches with their enrollment.
-_MIN_CLOSENESS, _MIN_SHARE = 4.0, 0.55
+# Closeness is that final score: about 10 for one voice within a session, and seldom 4
+# for two voices. The bar is a share of a voice's closeness to its enrollment, within
+# limits. Without the upper one, the very stretch that was enrolled would set it.
+_BAR_SHARE, _LOWEST_BAR, _HIGHEST_BAR = 0.55, 4.0, 5.5
 # Added to the score of a speaker who has been recognized elsewhere in the recording.
 _PRESENCE_BONUS = 1.0
 
@@ -65,8 +66,9 @@ class Voices:
     def _bar(self, voice: _Voice) -> float:
         """Return how close other speech has to be to count as this voice."""
         if voice.speaker == STRANGER:
-            return _MIN_CLOSENESS
-        return max(_MIN_CLOSENESS, _MIN_SHARE * self._fit(voice, voice.speaker))
+            return _LOWEST_BAR
+        bar = _BAR_SHARE * self._fit(voice, voice.speaker)
+        return min(max(bar, _LOWEST_BAR), _HIGHEST_BAR)
 
     def _heard_before(self, new: _Voice) -> int | None:
         """Return the number of the voice that `new` continues, if there is one."""

@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 from pathlib import Path
 
 import pytest
@@ -24,8 +25,9 @@ def test_json_and_csv_hold_the_turns_of_the_model(pbsom):
     turns = load("m.pbsom").segment("talk.wav")
     assert [turn.speaker for turn in turns] == ["ada", "bob"]
     assert turns[1].start == pytest.approx(4, abs=0.3)
-    records = pbsom("segment m.pbsom talk.wav --json").records
+    records = pbsom("segment m.pbsom talk.wav --json -o talk.json").records
     assert records == [turn._asdict() for turn in turns]
+    assert json.loads(Path("talk.json").read_text()) == records
     rows = csv.reader(io.StringIO(pbsom("segment m.pbsom talk.wav --csv").out))
     assert list(rows) == [list(Turn._fields), *(list(map(str, t)) for t in turns)]
 

@@ -78,6 +78,14 @@ def test_turns_follow_the_speakers_and_leave_pauses_out(model, speech):
     assert list(map(type, turns[0])) == [float, float, str, float]
 
 
+def test_stretches_marked_in_the_recording_itself_name_the_rest(speech):
+    audio, truth = splice(speech, [("ada", 6), ("bob", 6)] * 2)
+    file = as_wav(audio)
+    model = SpeakerRecognizer(unknown_label="unknown")
+    model.fit([Clip(file, 0, 6), Clip(file, 6, 12)], ["ada", "bob"])
+    assert agreement(model.segment(file), truth) > 0.93
+
+
 def test_a_stranger_is_unknown_unless_the_model_has_no_such_label(model, speech):
     audio, truth = splice(speech, [*TALK[:4], ("dev", 7), *TALK[4:]])
     expected = np.where(truth == "dev", "unknown", truth)
@@ -88,19 +96,19 @@ def test_a_stranger_is_unknown_unless_the_model_has_no_such_label(model, speech)
 
 def test_speakers_limits_the_model_as_if_the_others_were_not_enrolled(model, speech):
     audio, truth = splice(speech, TALK)
-    turns = model.segment(audio, speakers={"bob", "ada"})
-    assert turns == enrolled(speech, ["ada", "bob"]).segment(audio)
-    assert agreement(turns, np.where(truth == "cyd", "unknown", truth)) > 0.93
+    turns = model.segment(audio, speakers={"cyd", "bob"})
+    assert turns == enrolled(speech, ["bob", "cyd"]).segment(audio)
+    assert agreement(turns, np.where(truth == "ada", "unknown", truth)) > 0.93
     assert model.segment(audio, speakers="ada") == model.segment(
         audio, speakers=np.array(["ada", "ada"])
     )
 
 
 def test_integer_labels_stay_integers(speech):
-    clips = [(speech[name][-15 * RATE :], RATE) for name in ("ada", "bob")]
+    clips = [(speech[name][-15 * RATE :], RATE) for name in ("bob", "cyd")]
     model = SpeakerRecognizer(unknown_label=-1).fit(clips, [7, 0])
     turns = model.segment(splice(speech, TALK)[0])
-    assert [turn.speaker for turn in turns] == [7, 0, -1, 7, 0, -1]
+    assert [turn.speaker for turn in turns] == [-1, 7, 0, -1, 7, 0]
     assert {type(turn.speaker) for turn in turns} == {int}
 
 
