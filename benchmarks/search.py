@@ -101,12 +101,12 @@ def measure(optimizers, task, *key):
     return own
 
 
-def compare(optimizers, cache):
+def compare(optimizers, cache, n_tasks=None):
     with (
         warnings.catch_warnings(action="ignore"),
         config_context(assume_finite=True, skip_parameter_validation=True),
     ):
-        tasks = load_tasks().items()
+        tasks = list(load_tasks().items())[:n_tasks]
         curves = {name: measure(optimizers, task, cache, name) for name, task in tasks}
     for name in optimizers:
         print_matches(curves, name)
@@ -159,7 +159,7 @@ def main():
     if arguments.part == "tasks":
         draw(compare({"SFLA": sfla}, arguments.cache))
     elif arguments.part == "variants":
-        compare(VARIANTS, arguments.cache)
+        compare({"SFLA": sfla, **VARIANTS}, arguments.cache, n_tasks=2)
     else:
         overhead()
 
