@@ -28,7 +28,7 @@ class _Voice:
 
     speech: Speech
     scores: Array
-    lift: float  # What it scores with everybody, for sharing a room or a language.
+    lift: float  # The part of any score that proves nothing, such as a shared room's.
     speaker: int  # Who `predict` would say that it is.
 
     def closeness(self, score: float, other: Speech) -> float:
@@ -50,13 +50,17 @@ class Voices:
 
     def __init__(self, gallery: Gallery, judge: BaseSpeakerClassifier) -> None:
         self.gallery, self._judge = gallery, judge
+        # A model that is stricter than usual about strangers is as strict about links.
+        usual = gallery.background.calibration.threshold(0.05, len(judge.classes_))
+        self._caution = max(judge.threshold_ - usual, 0.0)
         self._voices: list[_Voice] = []
         self._prints: list[Voiceprint] = []
 
     def _judged(self, speech: Speech) -> _Voice:
         scores = self.gallery.scores(speech)
         lift = scores.max() - self._judge._standing(scores[None]).max()
-        return _Voice(speech, scores, lift, int(self._judge.decide(scores[None])[0]))
+        speaker = int(self._judge.decide(scores[None])[0])
+        return _Voice(speech, scores, lift + self._caution, speaker)
 
     def _fit(self, voice: _Voice, speaker: int) -> float:
         """Return the closeness of a voice to an enrolled speaker."""

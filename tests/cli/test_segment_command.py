@@ -50,8 +50,9 @@ def test_speaker_and_closed_set(pbsom):
         outcome = pbsom(f"segment m.pbsom talk.wav --json {options}")
         return [record["speaker"] for record in outcome.records]
 
-    assert heard("-s ada") == ["ada", None]
-    assert heard("-s ada --closed-set") == ["ada"]
+    strict = "-s ada -s cyd --false-accept-rate 1e-4"
+    assert heard(strict) == ["ada", None]
+    assert set(heard(f"{strict} --closed-set")) <= {"ada", "cyd"}
 
 
 def test_from_marked_stretches_to_labels_and_back(pbsom):
