@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.optimize import minimize_scalar, nnls
 from scipy.special import log_softmax
 
@@ -13,6 +14,7 @@ from ._space import Array
 _RATES = np.concatenate((np.geomspace(1e-9, 0.5, 59), [0.6, 0.7, 0.8, 0.9, 0.99]))
 # The tail is the highest 0.1% of the scores, but at least 10 or the upper half.
 _TAIL_SHARE, _TAIL_COUNT = 0.001, 10
+_STRICT_RATE = 0.001
 MIN_STRANGER_SCORES = 4
 
 
@@ -62,9 +64,21 @@ class Calibration:
     thresholds: Array
 
     @classmethod
-    def measure(cls, sharpness: float, stranger_scores: Array) -> Self:
-        """Build a calibration from scores of clips against speakers not in them."""
-        return cls(sharpness, _RATES.copy(), _upper_quantiles(stranger_scores))
+    def measure(
+        cls, sharpness: float, stranger_scores: Array, own_scores: ArrayLike = ()
+    ) -> Self:
+        """Build a calibration from the scores of strangers, and of true speakers."""
+        thresholds = _upper_quantiles(stranger_scores)
+        if (
+            np.size(own_scores)
+            and (gap := np.min(own_scores) - stranger_scores.max()) > 0
+        ):
+            # Caution about an unseen tail is no reason to reject clips that all stand
+            # clear of the strangers, unless a strict rate is asked for.
+            stricter = thresholds - np.interp(_STRICT_RATE, _RATES, thresholds)
+            ceiling = stranger_scores.max() + 0.75 * gap + np.maximum(stricter, 0)
+            thresholds = np.minimum(thresholds, ceiling)
+        return cls(sharpness, _RATES.copy(), thresholds)
 
     def threshold(self, false_accept_rate: float, n_speakers: int = 1) -> float:
         """Return the score that this share of strangers reach with any speaker."""

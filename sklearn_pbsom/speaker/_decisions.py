@@ -344,7 +344,9 @@ class BaseSpeakerClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         sharpness = fit_sharpness(
             logits, own[known].argmax(axis=1), self._usual_sharpness
         )
-        self.calibration_ = Calibration.measure(sharpness, strangers)
+        self.calibration_ = Calibration.measure(
+            sharpness, strangers, self._standing(scores)[own]
+        )
         return self
 
     def _stranger_scores(self, scores: Array, own: Array) -> Array:

@@ -47,6 +47,16 @@ def test_few_scores_give_a_cautious_threshold(n_scores):
     assert 0.003 < np.mean(np.exp(-thresholds)) < 0.017
 
 
+def test_caution_spares_clips_that_stand_clear_of_the_strangers():
+    strangers = np.array([-3.0, -2, -1, 0, 1, 2])
+    cautious = Calibration.measure(1, strangers)
+    assert cautious.threshold(0.05, 3) > 6
+    clear = Calibration.measure(1, strangers, [6, 7])
+    assert 2 < clear.threshold(0.05, 3) < 6 < clear.threshold(1e-4, 3)
+    mixed = Calibration.measure(1, strangers, [1, 7])
+    assert_array_equal(mixed.thresholds, cautious.thresholds)
+
+
 def test_sharpness_is_recovered_and_stays_finite():
     rng = np.random.default_rng(0)
     logits = rng.normal(size=(4000, 5))
