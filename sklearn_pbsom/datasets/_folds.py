@@ -1,5 +1,8 @@
 """Cross-validation folds for whatever speech each speaker happens to have."""
 
+import math
+import os
+from collections import defaultdict
 from numbers import Integral
 from typing import Any
 
@@ -8,6 +11,7 @@ from sklearn.utils import Bunch, check_consistent_length, check_scalar, column_o
 
 from ..features import (
     Audio,
+    Clip,
     SilentAudioError,
     Waveform,
     check_audio_list,
@@ -27,8 +31,9 @@ def speaker_folds(
 
     A speaker with several recordings is tested on a recording that the fold does not
     train on. One with a single recording is tested on other clips of it. A speaker's
-    only clip is first cut into consecutive parts with equal amounts of speech. No
-    sound is on both sides of a fold.
+    only clip is first cut into consecutive parts with equal amounts of speech. A
+    speaker's clips that overlap in one file count as one clip, so that no sound is on
+    both sides of a fold.
 
     Parameters
     ----------
@@ -45,7 +50,8 @@ def speaker_folds(
     -------
     Bunch
         data : list of audio
-            The clips in their order, each cut one replaced by its decoded parts.
+            The clips in their order. Overlapping ones are joined, and each cut one is
+            replaced by its decoded parts.
         target : ndarray of shape (len(data),)
             Their speakers.
         cv : list of (train, test) index arrays
@@ -66,9 +72,12 @@ def speaker_folds(
     clips, target = check_audio_list(data), column_or_1d(target)
     groups = target if groups is None else column_or_1d(groups)
     check_consistent_length(clips, target, groups)
+    joined = _join_overlaps(clips, target.tolist())
+    kept = sorted(joined)
+    target, groups = target[kept], groups[kept]
 
-    parts: list[list[Audio]] = [[clip] for clip in clips]
-    units = [[0] for _ in clips]  # What is held out as one, numbered by speaker.
+    parts: list[list[Audio]] = [[joined[index]] for index in kept]
+    units = [[0] for _ in kept]  # What is held out as one, numbered by speaker.
     n_units, single_recording = {}, []
     for speaker in np.unique(target).tolist():
         own = np.flatnonzero(target == speaker)
@@ -81,7 +90,8 @@ def speaker_folds(
             units[index] = [number]
         n_units[speaker] = int(numbers.max()) + 1
         if len(own) == 1:
-            parts[own[0]] = _cut(clips[own[0]], int(own[0]), n_splits)
+            index = kept[own[0]]
+            parts[own[0]] = _cut(joined[index], index, n_splits)
             units[own[0]], n_units[speaker] = list(range(n_splits)), n_splits
 
     n_splits = min(n_splits, max(n_units.values()))
@@ -98,6 +108,34 @@ def speaker_folds(
         ],
         single_recording=single_recording,
     )
+
+
+def _join_overlaps(clips: list[Audio], speakers: list[Any]) -> dict[int, Audio]:
+    """Return the clips by index, with a speaker's overlapping ones joined into one."""
+    stretches: dict[object, list[tuple[float, float, int, Any]]] = defaultdict(list)
+    for index, (clip, speaker) in enumerate(zip(clips, speakers, strict=True)):
+        file, start, end = (
+            (clip.path, clip.start, clip.end)
+            if isinstance(clip, Clip)
+            else (clip, 0.0, None)
+        )
+        source = (
+            os.path.realpath(file) if isinstance(file, str | os.PathLike) else id(file)
+        )
+        stretches[speaker, source].append((start, end or math.inf, index, file))
+
+    joined: dict[int, Audio] = {}
+    for own in stretches.values():
+        reach = 0.0
+        # Of those that start together, the longest comes first and holds the others.
+        for start, end, index, file in sorted(own, key=lambda s: (s[0], -s[1])):
+            if start >= reach:
+                first, opening = index, start
+                joined[first] = clips[index]
+            elif end > reach:
+                joined[first] = Clip(file, opening, end if end < math.inf else None)
+            reach = max(reach, end)
+    return joined
 
 
 def _cut(clip: Audio, index: int, n_parts: int) -> list[Audio]:

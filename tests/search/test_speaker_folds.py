@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from sklearn_pbsom.datasets import make_speakers, speaker_folds
-from sklearn_pbsom.features import SilentAudioError, read_audio
+from sklearn_pbsom.features import Clip, SilentAudioError, read_audio
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -25,6 +25,28 @@ def test_every_fold_trains_on_everyone_and_splits_no_recording(seed):
         assert set(target[train]) == set("abcd")
         trained, tested = ({(target[i], groups[i]) for i in s} for s in (train, test))
         assert {speaker for speaker, _ in trained & tested} <= set(single)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_overlapping_clips_are_joined_and_no_second_is_lost(seed):
+    rng = np.random.default_rng(seed)
+    starts = rng.integers(30, size=8).tolist()
+    clips = [Clip("talk.wav", t, t + int(rng.integers(1, 6))) for t in starts]
+    clips.append(Clip("./talk.wav", 40, 42))
+    folds = speaker_folds(clips * 2, ["ada"] * 18)
+
+    def seconds(clips):
+        return [second for clip in clips for second in range(clip.start, clip.end)]
+
+    assert sorted(seconds(folds.data)) == sorted(set(seconds(clips)))
+
+
+def test_repeats_are_joined_within_a_speaker_only():
+    clips = [Clip("a.wav", 0, 2), "a.wav", "./a.wav", "b.wav"]
+    clips += [Clip("a.wav", 1, 3), Clip("a.wav", 2), Clip("a.wav", 0, 1)]
+    folds = speaker_folds(clips, list("aaaabbb"))
+    assert folds.data == ["a.wav", "b.wav", Clip("a.wav", 1), Clip("a.wav", 0, 1)]
+    assert folds.target.tolist() == list("aabb")
 
 
 def test_only_clip_is_cut_by_its_speech_and_loses_no_sample():
