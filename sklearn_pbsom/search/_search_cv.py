@@ -2,23 +2,23 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from copy import copy
+from copy import copy, deepcopy
 from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 from joblib import effective_n_jobs
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.model_selection import check_cv
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.utils import check_random_state, check_scalar, get_tags
 
 from .._runtime import progress_bar, single_threaded_blas
-from ._dimensions import Floats
+from ._dimensions import Floats, as_generator
 from ._evaluation import Fit, FrozenFolds, Ledger
 from ._front_end import precompute
 from ._optimizer import FrogOptimizer
-from ._space import Candidate, SpaceLike
+from ._space import Candidate, Space, SpaceLike
 
 _ERROR_FLOOR = 1e-6  # Keeps the fitness of a faultless candidate finite, at 13.8.
 
@@ -44,16 +44,19 @@ class SFLASearchCV(BaseSearchCV):
     n_iter : int, default=50
         Most candidates to cross-validate, the starting ones included.
     max_time : float, default=None
-        Seconds after which no further candidate is started. Decoding and the refit
-        come on top.
+        Seconds after which no further candidate is started, or no further round if
+        `n_jobs` is above 1. Decoding and the refit come on top.
     patience : int, default=None
         Stop after the round in which this many candidates in a row have brought no
         improvement. The starting population does not count.
     fitness_threshold : float, default=None
         Stop after the round in which the fitness, -ln(error), reaches this value. The
-        error is 1 - mean score, or the loss itself for a ``"neg_..."`` scoring.
+        error is 1 - mean score, or the loss itself for a ``"neg_..."`` scoring or a
+        scorer with ``greater_is_better=False``.
     initial_candidates : list of dicts, default=None
-        Candidates to evaluate first. Parameters that they leave out are drawn.
+        Candidates to evaluate first. Parameters that they leave out are drawn. By
+        default, the space's `start` values, if it has any, make the first candidate,
+        with the estimator's own values for the rest where those are in range.
     leap : {"verlet", "classic"}, default="verlet"
         How the worst frog of a memeplex moves; see `FrogOptimizer`.
     screening : bool, default=True
@@ -192,16 +195,21 @@ class SFLASearchCV(BaseSearchCV):
         self
         """
         self._check_stop_rules()
+        # None follows `np.random.seed`, as everywhere in scikit-learn.
         seed = self.random_state
+        seed = check_random_state(None) if seed is None else seed
+        starts = self.initial_candidates
+        if starts is None:
+            space = Space(self.param_distributions, as_generator(deepcopy(seed)))
+            starts = space.starts(self._present_settings)
         optimizer = FrogOptimizer(
             self.param_distributions,
-            initial_candidates=self.initial_candidates,
+            initial_candidates=starts,
             leap=self.leap,
             screening=self.screening,
             n_memeplexes=self.n_memeplexes,
             memeplex_size=self.memeplex_size,
-            # None follows `np.random.seed`, as everywhere in scikit-learn.
-            random_state=check_random_state(None) if seed is None else seed,
+            random_state=seed,
         )
         for name in _fitted_state(self):
             delattr(self, name)
@@ -227,6 +235,13 @@ class SFLASearchCV(BaseSearchCV):
                 stand_in = self.best_estimator_.get_params()[step]
                 self.best_estimator_.set_params(**{step: stand_in.front_end})
         return self
+
+    def _present_settings(self, start: Candidate) -> Mapping[str, Any]:
+        """Return the estimator's parameters, with any that setting `start` reveals."""
+        try:
+            return dict(clone(self.estimator).set_params(**start).get_params())
+        except (AttributeError, ValueError):  # They are for a step that gets swapped.
+            return {}
 
     def _check_stop_rules(self) -> None:
         check_scalar(self.n_iter, "n_iter", Integral, min_val=1)
@@ -335,9 +350,11 @@ class SFLASearchCV(BaseSearchCV):
     def _fitness(self, scores: Floats, metric: str) -> Floats:
         """Apply equation 10 of Peng and Huang to mean scores."""
         scoring = self.scoring
-        name = scoring.get(metric) if isinstance(scoring, dict) else scoring
-        name = name if isinstance(name, str) else metric
-        errors = -scores if name.startswith("neg_") else 1 - scores
+        scorer = scoring.get(metric) if isinstance(scoring, dict) else scoring
+        name = scorer if isinstance(scorer, str) else metric
+        # A scorer object shows its sign in public nowhere but in its repr.
+        is_loss = name.startswith("neg_") or "greater_is_better=False" in repr(scorer)
+        errors = -scores if is_loss else 1 - scores
         if np.any(errors < -_ERROR_FLOOR):
             return np.full_like(scores, np.nan)
         fitness: Floats = -np.log(np.maximum(errors, _ERROR_FLOOR))

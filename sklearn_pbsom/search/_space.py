@@ -1,6 +1,7 @@
 """A whole search space, laid out on the unit cube."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -61,13 +62,24 @@ class Space:
         self.ordered = np.array(ordered)
         self.width = len(ordered)
 
-    def starts(self) -> list[Candidate]:
-        """Return the `start` values of each branch that has any."""
-        starts = (
-            {name: d.start for name, (d, _) in slots.items() if d.start is not None}
-            for slots in self._branches
-        )
-        return [start for start in starts if start]
+    def starts(
+        self, complete: Callable[[Candidate], Mapping[str, Any]] = dict
+    ) -> list[Candidate]:
+        """Return the `start` values of each branch that has any.
+
+        `complete` offers values for its other parameters, taken if they are in range.
+        """
+        starts = []
+        for slots in self._branches:
+            start = {n: d.start for n, (d, _) in slots.items() if d.start is not None}
+            if start:
+                offered = complete(start)
+                for name in (slots.keys() & offered.keys()) - start.keys():
+                    with suppress(ValueError):
+                        slots[name].dimension.encode(offered[name])
+                        start[name] = offered[name]
+                starts.append(start)
+        return starts
 
     def decode(self, position: Floats) -> Candidate:
         """Return the candidate at `position`, of shape (width,)."""

@@ -12,7 +12,7 @@ from sklearn.datasets import load_iris
 from sklearn.decomposition import PCA
 from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import Ridge
-from sklearn.metrics import make_scorer, mean_squared_error
+from sklearn.metrics import get_scorer, make_scorer, mean_squared_error
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
@@ -257,11 +257,27 @@ def test_history_and_fitness_threshold():
     assert set(history["round"][best >= 0.99]) == {history["round"][-1]}
 
 
-def test_fitness_of_losses_and_of_unbounded_scores():
-    search = search_of(GaussianNB(), SMOOTHING, scoring="neg_log_loss", n_iter=2)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"scoring": "neg_log_loss"},
+        {"scoring": get_scorer("neg_log_loss")},
+        {"scoring": ["accuracy", "neg_log_loss"], "refit": "neg_log_loss"},
+        {
+            "scoring": {
+                "mse": make_scorer(mean_squared_error, greater_is_better=False)
+            },
+            "refit": "mse",
+        },
+    ],
+)
+def test_fitness_of_losses(options):
+    search = search_of(GaussianNB(), SMOOTHING, n_iter=2, **options)
     fitness = search.fit(X, y).history_["fitness"][-1]
     assert fitness == pytest.approx(-np.log(-search.best_score_))
 
+
+def test_unbounded_scores_have_no_fitness():
     search = search_of(Toy(), {"x": Real(0, 9)})
     assert np.isnan(search.fit(X).history_["fitness"]).all()
     with pytest.raises(ValueError, match="at most 1"):

@@ -8,7 +8,7 @@ from sklearn.svm import SVC
 
 from sklearn_pbsom import MFCC, EMMixture, SFLASearchCV, SOEMMixture, SpeakerIdentifier
 from sklearn_pbsom.datasets import make_speakers
-from sklearn_pbsom.search import Integer, SegmentAccuracy, speaker_search_space
+from sklearn_pbsom.search import Integer, Real, SegmentAccuracy, speaker_search_space
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +57,21 @@ def test_search_starts_from_the_untuned_system(voices, weights):
     search = SFLASearchCV(model, speaker_search_space(model, 6), n_iter=1, **options)
     untuned = cross_val_score(model, voices.data, voices.target, **options).mean()
     assert search.fit(voices.data, voices.target).best_score_ == pytest.approx(untuned)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_added_parameters_start_at_their_present_values(voices, seed):
+    model = make_pipeline(MFCC(6), SpeakerIdentifier())
+    space = speaker_search_space(model, 6, max_components=2) | {
+        "mfcc__normalize": [None, "mean"],
+        "mfcc__lifter": [11, 22],
+        "speakeridentifier__mixture__variance_floor": Real(0, 0.5),
+    }
+    search = SFLASearchCV(model, space, n_iter=1, cv=2, random_state=seed)
+    first = search.fit(voices.data, voices.target).best_params_
+    assert first["mfcc__normalize"] is None
+    assert first["mfcc__lifter"] in (11, 22)  # The present 0 is out of range.
+    assert first["speakeridentifier__mixture__variance_floor"] == 0.3
 
 
 def test_start_is_moved_into_range():
