@@ -22,6 +22,7 @@ _HEADINGS = {
     "n_components": "Components",
     "tol": "Tolerance",
     "max_iter": "Iteration cap",
+    "normalize": "Clip mean",
 }
 
 
@@ -38,9 +39,11 @@ def _search(system: System, components: int, seed: int, **settings: Any) -> Any:
     from ..search import SegmentAccuracy, SFLASearchCV, speaker_search_space
 
     model = new_model(system, components, seed)
+    frog = speaker_search_space(model, model[0].n_mfcc, max_components=components)
     return SFLASearchCV(
         model,
-        speaker_search_space(model, model[0].n_mfcc, max_components=components),
+        # Across microphones, removing each clip's mean matters more than all the rest.
+        {**frog, "mfcc__normalize": [None, "mean"]},
         scoring=SegmentAccuracy(),
         random_state=seed,
         **settings,
@@ -50,16 +53,16 @@ def _search(system: System, components: int, seed: int, **settings: Any) -> Any:
 def _record(search: Any, settings: str, index: int) -> dict[str, Any]:
     results = search.cv_results_
     accuracy = float(results["mean_test_score"][index])
-    params = {k.rpartition("__")[2]: v for k, v in results["params"][index].items()}
-    del params["feature_weights"]
-    found = {"accuracy": None if math.isnan(accuracy) else accuracy} | params
-    return {"settings": settings} | found
+    found = {k.rpartition("__")[2]: v for k, v in results["params"][index].items()}
+    found["accuracy"] = None if math.isnan(accuracy) else accuracy
+    return {"settings": settings} | {key: found[key] for key in _HEADINGS}
 
 
 def _cells(record: dict[str, Any]) -> list[str]:
     accuracy = "failed" if record["accuracy"] is None else f"{record['accuracy']:.1%}"
-    others = (f"{record[key]:.3g}" for key in list(_HEADINGS)[1:])
-    return [record["settings"], accuracy, *others]
+    numbers = (f"{record[key]:.3g}" for key in list(_HEADINGS)[1:-1])
+    mean = "removed" if record["normalize"] else "kept"
+    return [record["settings"], accuracy, *numbers, mean]
 
 
 def tune(
@@ -90,7 +93,8 @@ def tune(
     """Search for a mixture system's best settings, and save it.
 
     Shuffled frog leaping chooses the features, their weights, the number of Gaussians,
-    the tolerance and the iteration cap. Ctrl-C saves the best so far.
+    the tolerance, the iteration cap, and whether to remove each clip's mean. Ctrl-C
+    saves the best so far.
     """
     from joblib import parallel_config
 

@@ -100,6 +100,8 @@ def test_tune_saves_a_model_that_the_other_commands_take(pbsom):
     done = pbsom("tune em.pbsom voices --candidates 4 --components 4 --force --json")
     untuned, best = done.records
     assert (untuned["n_components"], untuned["n_selected_features"]) == (4, 19)
+    assert untuned["normalize"] is None
+    assert load("em.pbsom")[0].normalize == best["normalize"]
     assert best["accuracy"] >= untuned["accuracy"] > 0.4
     identifier = load("em.pbsom")[-1]
     assert len(identifier.selected_features_) == best["n_selected_features"]
