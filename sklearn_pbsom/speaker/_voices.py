@@ -18,6 +18,8 @@ _HALF_FRAMES = 400
 # for two voices. The bar is a share of a voice's closeness to its enrollment, within
 # limits. Without the upper one, the very stretch that was enrolled would set it.
 _BAR_SHARE, _LOWEST_BAR, _HIGHEST_BAR = 0.55, 4.0, 5.5
+# Voices of this many frames that lean to different speakers face a bar so much higher.
+_LEANING_FRAMES, _DISAGREEMENT = 300, 3.0
 # Added to the score of a speaker who has been recognized elsewhere in the recording.
 _PRESENCE_BONUS = 1.0
 
@@ -84,6 +86,9 @@ class Voices:
             old = self._voices[number]
             rivals = len({old.speaker, new.speaker} - {STRANGER}) == 2
             bar = max(self._bar(old), self._bar(new))
+            enough = min(old.speech.n_frames, new.speech.n_frames) >= _LEANING_FRAMES
+            if enough and old.scores.argmax() != new.scores.argmax():
+                bar *= _DISAGREEMENT
             if not rivals and new.closeness(scores[number], old.speech) >= bar:
                 return int(number)
         return None
