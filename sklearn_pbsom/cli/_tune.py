@@ -42,7 +42,7 @@ def _search(system: System, components: int, seed: int, **settings: Any) -> Any:
     frog = speaker_search_space(model, model[0].n_mfcc, max_components=components)
     return SFLASearchCV(
         model,
-        # Across microphones, removing each clip's mean matters more than all the rest.
+        # A microphone adds a constant to the cepstra, which no feature weight undoes.
         {**frog, "mfcc__normalize": [None, "mean"]},
         scoring=SegmentAccuracy(),
         random_state=seed,

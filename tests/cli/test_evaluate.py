@@ -3,11 +3,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
+from scipy.signal import lfilter
 from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 
 from sklearn_pbsom import MFCC, EMMixture, SpeakerIdentifier, load
-from sklearn_pbsom.datasets import load_speakers, speaker_folds
+from sklearn_pbsom.datasets import load_speakers, make_speakers, speaker_folds
 from sklearn_pbsom.metrics import error_rate_interval
 
 
@@ -109,6 +111,19 @@ def test_tune_saves_a_model_that_the_other_commands_take(pbsom):
     assert "enrolled already" in pbsom("enroll em.pbsom voices others").err
     assert pbsom("identify em.pbsom dev.wav --json").records[0]["speaker"] == "dev"
     assert "untuned" in pbsom("tune new.pbsom voices --candidates 1").out
+
+
+def test_tune_removes_the_mean_where_microphones_differ(pbsom):
+    voices = make_speakers(3, n_recordings=2, n_clips=1, random_state=0)
+    # Each speaker's second recording is made with the next speaker's microphone.
+    echoes = np.eye(12)[0] + 0.95 * np.eye(12)[[5, 8, 8, 11, 11, 5]]
+    for index, (samples, rate) in enumerate(voices.data):
+        heard = lfilter([1], echoes[index], samples)
+        path = Path("microphones", voices.target[index], f"{index}.wav")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        soundfile.write(path, heard / np.abs(heard).max(), rate)
+    done = pbsom("tune new.pbsom microphones --candidates 8 --components 4 --json")
+    assert [record["normalize"] for record in done.records] == [None, "mean"]
 
 
 def test_the_demo_and_what_it_suggests(pbsom):
