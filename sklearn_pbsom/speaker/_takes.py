@@ -98,7 +98,9 @@ def _simulate(item: tuple[tuple[int, Array, bool], int]) -> list[Take]:
         days = (change_speed(x, stretch + int(rng.integers(-2, 3))) for x in sources)
         heard = [through_random_channel(day, rng) for day in days]
         for kind, take in enumerate([clean, *np.array_split(clean, 2), *heard]):
-            for passage in passages((take, FRAMING.sample_rate), None, "a simulation"):
+            for passage in passages(
+                (take, FRAMING.sample_rate), None, "a simulation", sift=False
+            ):
                 frames = [views.frames(passage) for views in VIEWS[: 1 + wide]]
                 raw = raw_frames(RAW_VIEW, passage)
                 voice = speaker * len(_STRETCHES) + i
