@@ -158,10 +158,13 @@ def softmax_block(
     for j in range(width):
         share[j] = np.float32(1) / share[j]
 
-    if out.posteriors.size:
+    # A few components at a time, or the reads across rows would overrun the cache.
+    for first in range(0, out.posteriors.shape[1], 64):
+        some = logits[first : first + 64]
         for j in range(n_rows):
-            for k in range(n_components):
-                out.posteriors[start + j, k] = logits[k, j] * share[j]
+            row, factor = out.posteriors[start + j, first:], share[j]
+            for k in range(len(some)):
+                row[k] = some[k, j] * factor
 
 
 @kernel()
