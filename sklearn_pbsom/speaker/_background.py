@@ -13,7 +13,8 @@ from numpy.lib.npyio import NpzFile
 
 from ..features import Audio, CepstralView, select_frames
 from ._calibration import Calibration, StrangerSpread
-from ._passages import FRAMING, Passage, passages
+from ._passages import Passage, passages
+from ._sounds import FRAMING
 from ._space import Array, SupervectorSpace
 
 SHIPPED = Path(__file__).with_name("background.npz")

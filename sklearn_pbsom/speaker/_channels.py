@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import fft, signal
 
-from ._passages import FRAMING
+from ._sounds import FRAMING
 from ._space import Array
 
 _RATE = FRAMING.sample_rate

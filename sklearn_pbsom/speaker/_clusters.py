@@ -11,7 +11,8 @@ from scipy.ndimage import uniform_filter1d
 from .._runtime import kernel
 from ..features import CepstralView
 from ._gallery import Gallery
-from ._passages import _POWER_FLOOR, FRAMING
+from ._passages import POWER_FLOOR
+from ._sounds import FRAMING
 from ._space import Array
 
 _BLOCK_FRAMES = 10
@@ -98,14 +99,14 @@ def _enrolled_evidence(power: Array, active: Array, gallery: Gallery) -> Array:
     levels = power[:, :_LEVEL_BINS].mean(axis=1, dtype=np.float64)
     levels = np.maximum(uniform_filter1d(levels, _LEVEL_FRAMES), 1e-9 * levels.max())
     scaled = power / levels.astype(np.float32)[:, None]
-    scaled += np.float32(_POWER_FLOOR)
+    scaled += np.float32(POWER_FLOOR)
     cepstra = gallery.background.raw_view.cepstra(scaled, FRAMING)
     moments = _block_moments(cepstra, active)
     flat = moments.reshape(len(moments), -1)
     pieces = np.add.reduceat(flat, np.arange(0, len(flat), _PIECE_BLOCKS))
-    fits = pieces @ gallery._raw_ratios.T
+    fits = pieces @ gallery.raw_ratios.T
     found = np.unique(fits.argmax(axis=1)[fits.max(axis=1) > 0])
-    return np.pad(flat @ gallery._raw_ratios[found].T, ((0, 0), (1, 0)))
+    return np.pad(flat @ gallery.raw_ratios[found].T, ((0, 0), (1, 0)))
 
 
 def _misfit(moments: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from abc import ABCMeta, abstractmethod
 from collections.abc import Iterator
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_is_fitted
 
 from ._calibration import MIN_STRANGER_SCORES, Calibration, fit_sharpness
+from ._labels import check_kind, check_labels, joined, plain
 from ._space import Array
 
 # The score of a clip without speech: far below any threshold, yet valid in JSON.
@@ -28,40 +28,6 @@ class Scores(NamedTuple):
 
     values: Array
     weights: Array
-
-
-def _plain(label: Any) -> Any:
-    return label.item() if isinstance(label, np.generic) else label
-
-
-def _check_kind(label: Any, classes: Array, name: str) -> None:
-    """Refuse a label that would change the type of `classes`."""
-    label = _plain(label)
-    example = _plain(classes[0]) if len(classes) else label
-    kind: type = (
-        str
-        if isinstance(example, str)
-        else Integral
-        if isinstance(example, int)
-        else Real
-    )
-    if not isinstance(label, kind) or label != label:
-        wanted = (
-            "a string"
-            if kind is str
-            else "an integer"
-            if kind is Integral
-            else "a number"
-        )
-        raise ValueError(
-            f"{name} is {label!r}, but the speakers have labels such as {example!r}. "
-            f"Make it {wanted}."
-        )
-
-
-def _joined(classes: Array, label: Any) -> Array:
-    """Append a label, widening the dtype as far as it needs."""
-    return np.concatenate((classes, [label])) if len(classes) else np.array([label])
 
 
 class BaseSpeakerClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
@@ -109,23 +75,7 @@ class BaseSpeakerClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
                 f"{type(self).__name__} requires y to be passed, but the target y is "
                 "None. Name the speaker of each clip."
             )
-        labels: Array = column_or_1d(y, warn=True)
-        if len(labels) != n_clips:
-            raise ValueError(
-                f"Found inconsistent numbers of samples: {n_clips} clips and "
-                f"{len(labels)} labels. Give one label for each clip."
-            )
-        if labels.dtype.kind == "O" and len({isinstance(v, str) for v in labels}) > 1:
-            raise ValueError(
-                "The labels mix names with numbers or missing values. Give every "
-                "clip a label of the same type."
-            )
-        if isinstance(labels[0], str) and not all(map(str.strip, labels)):
-            raise ValueError("A speaker's name is blank. Give every clip a name.")
-        # Names may well be all different, which scikit-learn would warn about.
-        if not isinstance(labels[0], str):
-            check_classification_targets(np.tile(np.unique(labels), 3))
-        return labels
+        return check_labels(y, n_clips)
 
     def _check_decision_parameters(self, classes: Array) -> None:
         rate, unknown = self.false_accept_rate, self.unknown_label
@@ -134,7 +84,7 @@ class BaseSpeakerClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
                 f"false_accept_rate has to be a share between 0 and 1, got {rate!r}."
             )
         if unknown is not None:
-            _check_kind(unknown, classes, "unknown_label")
+            check_kind(unknown, classes, "unknown_label")
             if unknown in classes:
                 raise ValueError(
                     f"unknown_label={unknown!r} is also the name of a speaker. "
@@ -149,7 +99,7 @@ class BaseSpeakerClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
             names = ", ".join(map(repr, self.classes_[:8].tolist())) or "nobody"
             more = ", ..." if len(self.classes_) > 8 else ""
             raise ValueError(
-                f"The speaker {_plain(speaker)!r} is not enrolled. "
+                f"The speaker {plain(speaker)!r} is not enrolled. "
                 f"Enrolled: {names}{more}."
             )
         return int(found[0])
@@ -159,11 +109,14 @@ class BaseSpeakerClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
 
     # Scores
 
-    def _checked_scores(self, X: Any, *, lenient: bool = False) -> Scores:
+    def _check_ready(self) -> None:
         check_is_fitted(self)
         if not len(self.classes_):
             raise ValueError("Nobody is enrolled any more. Enroll a speaker first.")
         self._check_decision_parameters(self.classes_)
+
+    def _checked_scores(self, X: Any, *, lenient: bool = False) -> Scores:
+        self._check_ready()
         return self._score(X, lenient=lenient or self.unknown_label is not None)
 
     def score_speakers(self, X: Any) -> Array:
@@ -268,7 +221,7 @@ class BaseSpeakerClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         if self.unknown_label is None:
             return np.asarray(self.classes_[best])
         named = self._standing(scores).max(axis=1) >= self.threshold_
-        return _joined(self.classes_, self.unknown_label)[np.where(named, best, -1)]
+        return joined(self.classes_, self.unknown_label)[np.where(named, best, -1)]
 
     def predict(self, X: Any) -> Array:
         """Name the speaker of each clip.
@@ -329,7 +282,7 @@ class BaseSpeakerClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         """
         scores, weights = self._checked_scores(X)
         labels = self._check_labels(y, len(scores))
-        _check_kind(labels[0], self.classes_, "A label in y")
+        check_kind(labels[0], self.classes_, "A label in y")
         heard = weights > 0
         own = labels[heard, None] == self.classes_
         scores, weights, known = scores[heard], weights[heard], own.any(axis=1)
@@ -392,7 +345,7 @@ class BaseSpeakerClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
             return self.fit(X, labels)
 
         classes, models = self.classes_, list(getattr(self, self._models_name))
-        _check_kind(labels[0], classes, "The speaker")
+        check_kind(labels[0], classes, "The speaker")
         self._check_decision_parameters(
             np.concatenate((classes, labels)) if len(classes) else labels
         )
@@ -403,7 +356,7 @@ class BaseSpeakerClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
                 models[at] = self._learn(own, label, models[at])
             else:
                 models.insert(at, self._learn(own, label, None))
-                classes = np.insert(_joined(classes, label)[:-1], at, label)
+                classes = np.insert(joined(classes, label)[:-1], at, label)
         self._set_speakers(classes, models)
         return self
 

@@ -120,7 +120,8 @@ class Gallery:
         return bool(self._bands.all())
 
     @cached_property
-    def _raw_ratios(self) -> Array:
+    def raw_ratios(self) -> Array:
+        """Each speaker's `raw_ratio`, as one row."""
         return np.array([one.raw_ratio.ravel() for one in self.voiceprints])
 
     def _band_scores(self, speech: Speech, band: int) -> Array:
@@ -150,7 +151,7 @@ class Gallery:
     def raw_scores(self, speech: Speech) -> Array:
         """Return the mean log-likelihood ratio of the raw frames for each speaker."""
         moments = (speech.moments / speech.n_frames).astype(np.float32)
-        return np.asarray(np.vecdot(self._raw_ratios, moments.ravel()))
+        return np.asarray(np.vecdot(self.raw_ratios, moments.ravel()))
 
     def scores(self, speech: Speech) -> Array:
         """Return the score of `speech` against each speaker, (n_speakers,).

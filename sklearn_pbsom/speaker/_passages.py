@@ -7,15 +7,14 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from ..features import Audio, power_spectra, stream_audio
-from ._sounds import FRAMING as FRAMING
-from ._sounds import band_means, probe, quantile, speech_frames
+from ._sounds import FRAMING, band_means, probe, quantile, speech_frames
 from ._space import Array
 
 # A longer recording is cut, in a pause, into passages of at least half this length.
 _MAX_FRAMES = 6000
 _PAUSE_FRAMES = 50
 # This share of the mean power is added to every bin: codecs and gates leave holes.
-_POWER_FLOOR = 1e-4
+POWER_FLOOR = 1e-4
 _NO_POWER = 1e-30
 
 # The top of a wide band is at most this far below the middle, rises and falls by
@@ -90,7 +89,7 @@ def passage_of(
     if level < _NO_POWER:
         return None
     power *= np.float32(1 / level)
-    power += np.float32(_POWER_FLOOR)
+    power += np.float32(POWER_FLOOR)
     return Passage(start, power, active)
 
 

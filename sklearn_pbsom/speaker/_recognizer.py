@@ -1,5 +1,6 @@
 """Audio in, names out."""
 
+from copy import copy
 from functools import cached_property, partial, reduce
 from operator import add
 from typing import Any, NamedTuple, Self
@@ -20,6 +21,7 @@ from ._decisions import NO_SPEECH, BaseSpeakerClassifier, Scores
 from ._gallery import Gallery, Voiceprint
 from ._segment import Turn, find_turns
 from ._space import Array
+from ._voices import STRANGER, Voices
 
 # Clips in one task. Enrolling sums them at once, so that memory follows the speakers.
 _TASK_CLIPS = 8
@@ -162,7 +164,25 @@ class SpeakerRecognizer(BaseSpeakerClassifier):
             the recording, for a `Clip` too. Pauses of 0.75 s or more are gaps, and a
             recording without speech has no turns.
         """
-        return find_turns(self, audio, speakers)
+        self._check_ready()
+        if speakers is None:
+            labels, gallery = self.classes_, self._gallery
+        else:
+            named = [speakers] if np.isscalar(speakers) else speakers
+            columns = sorted(map(self._column, set(named)))
+            if not columns:
+                raise ValueError(
+                    "speakers is empty. Name somebody, or pass None for all."
+                )
+            labels = self.classes_[columns]
+            gallery = Gallery([self.voiceprints_[i] for i in columns], self.background_)
+        # It decides as a model of only these speakers would, and answers with columns.
+        judge = copy(self).set_params(unknown_label=STRANGER)
+        judge.classes_ = np.arange(len(labels))
+        voices = Voices(gallery, judge._standing, judge.decide, judge.threshold_)
+        return find_turns(
+            audio, self.input_rate, voices, labels.tolist(), self.unknown_label
+        )
 
     def _clips(self, X: Any) -> list[_Named]:
         clips = enumerate(check_audio_list(X))

@@ -1,24 +1,20 @@
 """Who speaks when, from a stream of audio, a few minutes at a time."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from copy import copy
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.ndimage import grey_closing
-from sklearn.utils.validation import check_is_fitted
 
 from .._runtime import single_threaded_blas
 from ..features import Audio, Clip, describe_audio, detect_activity
 from ._background import Speech
 from ._clusters import cluster_frames
 from ._gallery import Gallery
-from ._passages import FRAMING, passage_of, stretches
+from ._passages import passage_of, stretches
+from ._sounds import FRAMING
 from ._space import Array
 from ._voices import STRANGER, Voices
-
-if TYPE_CHECKING:
-    from ._recognizer import SpeakerRecognizer
 
 # Frames are clustered in parts of at least this many, unless the recording is shorter.
 _PART_FRAMES = 12_000
@@ -124,35 +120,17 @@ def _grouped(runs: Sequence[_Run], speakers: Sequence[int]) -> Iterator[list[_Ru
         yield turn
 
 
-def _listening_for(
-    model: "SpeakerRecognizer", speakers: Any
-) -> tuple[list[Any], Voices]:
-    """Return the labels of the speakers to look for, and what will tell them apart."""
-    check_is_fitted(model)
-    if not len(model.classes_):
-        raise ValueError("Nobody is enrolled any more. Enroll a speaker first.")
-    model._check_decision_parameters(model.classes_)
-    if speakers is None:
-        labels, gallery = model.classes_, model._gallery
-    else:
-        named = [speakers] if np.isscalar(speakers) else speakers
-        columns = sorted(map(model._column, set(named)))
-        if not columns:
-            raise ValueError("speakers is empty. Name somebody, or pass None for all.")
-        labels = model.classes_[columns]
-        gallery = Gallery([model.voiceprints_[i] for i in columns], model.background_)
-    # It decides as a model of only these speakers would, and answers with columns.
-    judge = copy(model).set_params(unknown_label=STRANGER)
-    judge.classes_ = np.arange(len(labels))
-    return labels.tolist(), Voices(gallery, judge)
-
-
-def find_turns(model: "SpeakerRecognizer", audio: Audio, speakers: Any) -> list[Turn]:
-    """Do the work of `SpeakerRecognizer.segment`."""
-    labels, voices = _listening_for(model, speakers)
+def find_turns(
+    audio: Audio,
+    input_rate: float | None,
+    voices: Voices,
+    labels: list[Any],
+    unknown_label: Any,
+) -> list[Turn]:
+    """Do the work of `SpeakerRecognizer.segment`. `labels` name the gallery."""
     with single_threaded_blas:
-        runs = _runs(audio, model.input_rate, voices)
-    columns = voices.speakers(closed_set=model.unknown_label is None)
+        runs = _runs(audio, input_rate, voices)
+    columns = voices.speakers(closed_set=unknown_label is None)
     origin = float(audio.start) if isinstance(audio, Clip) else 0.0
     turns = []
     for own in _grouped(runs, columns):
@@ -163,7 +141,7 @@ def find_turns(model: "SpeakerRecognizer", audio: Audio, speakers: Any) -> list[
         lengths = [run.stop - run.start for run in own]
         scores = np.average([run.scores for run in own], axis=0, weights=lengths)
         if speaker == STRANGER:
-            turns.append(Turn(start, end, model.unknown_label, float(scores.max())))
+            turns.append(Turn(start, end, unknown_label, float(scores.max())))
         else:
             turns.append(Turn(start, end, labels[speaker], float(scores[speaker])))
     return turns

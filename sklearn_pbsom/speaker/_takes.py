@@ -20,7 +20,8 @@ from ..features import (
 )
 from ._background import BandViews, raw_frames
 from ._channels import change_speed, through_random_channel
-from ._passages import FRAMING, passages
+from ._passages import passages
+from ._sounds import FRAMING
 from ._space import Array
 
 

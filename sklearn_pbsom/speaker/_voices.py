@@ -1,12 +1,12 @@
 """Follow voices through a recording, and decide whose they are."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import prod
 
 import numpy as np
 
 from ._background import Speech
-from ._decisions import BaseSpeakerClassifier
 from ._gallery import Gallery, Voiceprint
 from ._space import Array
 
@@ -46,22 +46,31 @@ class Voices:
     ----------
     gallery : Gallery
         The speakers to look for.
-    judge : classifier
-        Decides on their scores, and answers with a column or `STRANGER`.
+    standing, decide : callable
+        Those of a classifier of these speakers, which answers with a column or
+        `STRANGER`.
+    threshold : float
+        Its `threshold_`.
     """
 
-    def __init__(self, gallery: Gallery, judge: BaseSpeakerClassifier) -> None:
-        self.gallery, self._judge = gallery, judge
+    def __init__(
+        self,
+        gallery: Gallery,
+        standing: Callable[[Array], Array],
+        decide: Callable[[Array], Array],
+        threshold: float,
+    ) -> None:
+        self.gallery, self._standing, self._decide = gallery, standing, decide
         # A model that is stricter than usual about strangers is as strict about links.
-        usual = gallery.background.calibration.threshold(0.05, len(judge.classes_))
-        self._caution = max(judge.threshold_ - usual, 0.0)
+        usual = gallery.background.calibration.threshold(0.05, len(gallery.voiceprints))
+        self._caution = max(threshold - usual, 0.0)
         self._voices: list[_Voice] = []
         self._prints: list[Voiceprint] = []
 
     def _judged(self, speech: Speech) -> _Voice:
         scores = self.gallery.scores(speech)
-        lift = scores.max() - self._judge._standing(scores[None]).max()
-        speaker = int(self._judge.decide(scores[None])[0])
+        lift = scores.max() - self._standing(scores[None]).max()
+        speaker = int(self._decide(scores[None])[0])
         return _Voice(speech, scores, lift + self._caution, speaker)
 
     def _fit(self, voice: _Voice, speaker: int) -> float:
