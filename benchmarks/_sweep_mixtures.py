@@ -16,14 +16,15 @@ def fit_gmmx(X, params):
     import jax
     from gmmx import EMFitter, GaussianMixtureModelJax
 
-    jax.config.update("jax_enable_x64", bool(X.dtype == np.float64))
     start = GaussianMixtureModelJax.from_squeezed(
         means=params["means_init"],
         covariances=1 / params["precisions_init"],
         weights=params["weights_init"],
         covariance_type="diag",
     )
-    fitter = EMFitter(max_iter=params["max_iter"], tol=0, reg_covar=params["reg_covar"])
+    fitter = EMFitter(
+        max_iter=params["max_iter"], tol=-np.inf, reg_covar=params["reg_covar"]
+    )
     jax.block_until_ready(fitter.fit(X, start).gmm)
 
 
@@ -35,7 +36,7 @@ def fit_pomegranate(X, params):
     torch.set_num_threads(1)
     pairs = zip(params["means_init"], 1 / params["precisions_init"], strict=True)
     parts = [Normal(*pair, covariance_type="diag", min_cov=1e-3) for pair in pairs]
-    GeneralMixtureModel(parts, max_iter=params["max_iter"], tol=0).fit(X)
+    GeneralMixtureModel(parts, max_iter=params["max_iter"], tol=-np.inf).fit(X)
 
 
 def fit_tgmm(X, params):
@@ -87,12 +88,15 @@ def mixtures():
         name = (
             f"{n_rows:,} x {width} x {size:,}, {X.dtype}, {order}, {n_iter} iterations"
         )
+        narrow = X.astype(np.float32)  # gmmx takes nothing else.
         peers = {
             "scikit-learn": partial(GaussianMixture(**params).fit, X),
-            "gmmx": partial(fit_gmmx, X, params),
+            "gmmx": partial(fit_gmmx, narrow, same_start(narrow, size, n_iter=n_iter)),
             "pomegranate": partial(fit_pomegranate, X, params),
             "tgmm": partial(fit_tgmm, X, params),
         }
+        if size > 131:  # From here on these two take minutes, and are far behind.
+            del peers["pomegranate"], peers["tgmm"]
         bare = bare_products(X, size, n_iter)
         yield Case(name, partial(EMMixture(**params).fit, X), peers, bare)
 

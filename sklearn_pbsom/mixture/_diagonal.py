@@ -60,7 +60,8 @@ class Diagonal(Form):
         precisions = logits.factors * logits.factors
         pulls = precisions * means
         at_center = logits.offsets - 0.5 * np.vecdot(pulls, means)
-        precisions, pulls = neighborhood @ precisions, neighborhood @ pulls
+        both = neighborhood @ np.concatenate((pulls, precisions), axis=1)
+        pulls, precisions = both[:, : means.shape[1]], both[:, means.shape[1] :]
         means = pulls / precisions
         offsets = neighborhood @ at_center + 0.5 * np.vecdot(pulls, means)
         means += logits.center

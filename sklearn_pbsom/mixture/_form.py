@@ -158,22 +158,19 @@ class Moments:
         means = self.means - center
         squares = self.covariances + self.form.outer(means)
         counts = self.counts @ neighborhood
-        per_count = 1 / np.maximum(counts, TINY)
-
-        def average(values: Array) -> Array:
-            weighted = self.counts[:, None] * values.reshape(len(counts), -1)
-            total: Array = neighborhood.T @ weighted
-            total *= per_count[:, None]
-            return total.reshape(values.shape)
-
-        means = average(means)
-        covariances = average(squares) - self.form.outer(means)
+        per_count = 1 / np.maximum(counts, TINY)[:, None]
+        size, width = means.shape
+        both = np.concatenate((means, squares.reshape(size, -1)), axis=1)
+        both *= self.counts[:, None]
+        both = neighborhood.T @ both
+        means, squares = both[:, :width] * per_count, both[:, width:] * per_count
+        spreads = self.form.outer(means)
+        covariances = squares.reshape(spreads.shape) - spreads
         # Where that difference has cancelled, take the spread about the new mean.
         lost = _MOST_CANCELLATION * self.form.variances(covariances) < means * means
-        if lost.any():
-            within = average(np.broadcast_to(self.covariances, squares.shape))
-            for node in np.flatnonzero(lost.any(axis=1)):
-                shares = self.counts * neighborhood[:, node] * per_count[node]
-                between = self.form.scatter(self.means - center - means[node], shares)
-                covariances[node] = within[node] + between[0]
+        for node in np.flatnonzero(lost.any(axis=1)) if lost.any() else ():
+            shares = self.counts * neighborhood[:, node] * per_count[node]
+            within = (self._per_matrix(shares) * self.covariances).sum(axis=0)
+            between = self.form.scatter(self.means - center - means[node], shares)
+            covariances[node] = within + between[0]
         return Moments(self.form, counts, means + center, covariances, self.log_total)

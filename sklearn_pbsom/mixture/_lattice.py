@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from numbers import Integral
 from typing import Any
 
@@ -22,10 +22,8 @@ class Lattice:
     cells: str
     surface: str
 
-    @classmethod
-    def of(
-        cls, n_components: int, grid_shape: Any, cells: str, surface: str
-    ) -> "Lattice":
+    @staticmethod
+    def of(n_components: int, grid_shape: Any, cells: str, surface: str) -> "Lattice":
         """Check a map's parameters, and build its lattice."""
         for name, value, options in (
             ("cells", cells, list(_ROW_HEIGHTS)),
@@ -54,7 +52,7 @@ class Lattice:
                 f"A hexagonal torus cannot join {n_rows} rows. Give a grid_shape "
                 "with an even number of rows."
             )
-        return cls((n_rows, n_columns), cells, surface)
+        return _lattice((n_rows, n_columns), cells, surface)
 
     @property
     def size(self) -> int:
@@ -89,7 +87,7 @@ class Lattice:
             (self._squared_distances > 0) & (self._squared_distances < 2.5)
         )
 
-    @property
+    @cached_property
     def layout(self) -> Array:
         """The surface in Euclidean space: columns of unit variance, widest first."""
         columns, widths = [], []
@@ -118,6 +116,10 @@ class Lattice:
         return np.asarray(
             kernel / kernel.sum(axis=1, keepdims=True) if normalize else kernel
         )
+
+
+# A fit asks for its lattice many times, and so does every speaker's.
+_lattice = lru_cache(maxsize=1)(Lattice)
 
 
 def two_nearest(X: Array, means: Array) -> tuple[Array, Array]:

@@ -218,7 +218,7 @@ class SOEMMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMixture
     def _fit(self, X: ArrayLike, sample_weight: ArrayLike | None, warm: bool) -> None:
         super()._fit(X, sample_weight, warm)
         lattice = self._lattice()
-        self.grid_shape_, self.positions_ = lattice.shape, lattice.positions
+        self.grid_shape_, self.positions_ = lattice.shape, lattice.positions.copy()
 
     def _n_parameters(self) -> int:
         n_fixed = 0 if self.learn_weights else len(self.weights_) - 1
