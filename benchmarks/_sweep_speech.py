@@ -131,7 +131,7 @@ def speakers():
     one = MFCC().transform(paths[:1])
     for count in 1, 50, 5000:
         fit = partial(identifier.fit, frames[:count], range(count))
-        yield Case(f"Identifier: `fit`, {count:,} speakers x 1.5 s", fit)
+        yield Case(f"Identifier: `fit`, {count:,} enrolled from 1.5 s", fit)
         peer = GaussianMixture(32, covariance_type="diag").fit(frames[0])
         loop = {
             "scikit-learn": lambda n=count, m=peer: [m.score(*one) for _ in range(n)]
@@ -151,7 +151,7 @@ def speakers():
     seconds = [seconds[i] for i in np.resize(np.flatnonzero(heard), 5000)]
     for count in 1, 5000, 50:
         fit = partial(model.fit, seconds[:count], range(count))
-        yield Case(f"Recognizer: `fit`, {count:,} speakers x 1.5 s", fit)
+        yield Case(f"Recognizer: `fit`, {count:,} enrolled from 1.5 s", fit)
         yield Case("Recognizer: `predict`, 8 s", partial(model.predict, paths[:1]))
         yield Case(
             "Recognizer: `enroll`, 8 s", lambda: copy(model).enroll(paths[:1], 0)
@@ -240,7 +240,9 @@ def commands():
         "identify, 3 hours": partial(pbsom, "identify", "m.pbsom", recording(180)),
         "verify": partial(pbsom, "verify", "m.pbsom", speech()[1][0], clip),
         "forget": forget,
-        "calibrate, 132 files": partial(pbsom, "calibrate", "less.pbsom", folder),
+        "calibrate, 240 files": partial(
+            pbsom, "calibrate", "less.pbsom", folder.with_name("enroll")
+        ),
         "segment, 10 minutes": partial(pbsom, "segment", "m.pbsom", recording(10)),
         "evaluate, 132 files": partial(pbsom, "evaluate", folder),
         "tune, 5 candidates": partial(

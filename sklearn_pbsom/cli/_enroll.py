@@ -25,8 +25,24 @@ from ._sources import Ledger, Recordings, editing, fingerprints
 from ._speakers import Speakers, check_components, new_model
 
 
+def _without_strangers(marked: Any, speakers: Speakers) -> Recordings:
+    """Leave out the stretches that `pbsom segment` labelled as nobody's."""
+    names, enrolled = marked.target.tolist(), set(speakers.labels)
+    nobody = [bool(re.fullmatch("unknown_*", n)) and n not in enrolled for n in names]
+    if all(nobody):
+        raise ValueError("Every label is 'unknown'. Name the speakers in the labels.")
+    if any(nobody):
+        tell(f"Warning: Left out {counted(sum(nobody), 'label')} saying 'unknown'.")
+    kept = [index for index, stranger in enumerate(nobody) if not stranger]
+    return Recordings(*([each[i] for i in kept] for each in Recordings.of(marked)))
+
+
 def _recordings(
-    sources: list[str], name: str | None, labels: str | None, batch: Batch
+    sources: list[str],
+    name: str | None,
+    labels: str | None,
+    speakers: Speakers,
+    batch: Batch,
 ) -> Recordings:
     from ..datasets import clean_name, find_audio, load_audacity_labels
 
@@ -35,7 +51,7 @@ def _recordings(
             raise ValueError(
                 "--labels goes with the one recording that was labelled, and no --name."
             )
-        return Recordings.of(load_audacity_labels(labels, sources[0]))
+        return _without_strangers(load_audacity_labels(labels, sources[0]), speakers)
     if name is not None:
         if not clean_name(name):
             raise ValueError("The name is empty. Give --name the speaker's name.")
@@ -132,7 +148,7 @@ def enroll(
         speakers, ledger = Speakers(file.model, model), Ledger(file.notes)
         speakers.require_audio()
         _check_system(speakers, system, components)
-        clips, names, _ = _recordings(sources, name, labels, batch)
+        clips, names, _ = _recordings(sources, name, labels, speakers, batch)
         owners, before = _labels(speakers, names), set(speakers.labels)
         prints = fingerprints(clips)
         new = ledger.unheard(prints, owners)

@@ -117,11 +117,11 @@ def _window(n_window: int, n_fft: int) -> Float32Array:
 
 
 def _transform(
-    samples: Float32Array, n_frames: int, offset: float, framing: Framing
+    samples: Float32Array, n_frames: int, offset: float, framing: Framing, most: int
 ) -> Iterator[Spectra]:
     step, window = framing.n_step, _window(framing.n_window, framing.n_fft)
-    for first in range(0, n_frames, _BLOCK_FRAMES):
-        count = min(n_frames - first, _BLOCK_FRAMES)
+    for first in range(0, n_frames, most):
+        count = min(n_frames - first, most)
         part = samples[first * step : (first + count - 1) * step + len(window) + 1]
         signal, energy = (
             np.empty(len(part) - 1, np.float32),
@@ -133,7 +133,9 @@ def _transform(
         yield Spectra(power, energy)
 
 
-def power_spectra(blocks: Iterable[Waveform], framing: Framing) -> Iterator[Spectra]:
+def power_spectra(
+    blocks: Iterable[Waveform], framing: Framing, block_frames: int = _BLOCK_FRAMES
+) -> Iterator[Spectra]:
     """Turn a stream of samples into a stream of power spectra.
 
     Frame ``t`` starts at sample ``t * framing.n_step``. The last frame is the first
@@ -145,11 +147,13 @@ def power_spectra(blocks: Iterable[Waveform], framing: Framing) -> Iterator[Spec
         Consecutive blocks at ``framing.sample_rate``, as from :func:`stream_audio`.
     framing : Framing
         How to cut them.
+    block_frames : int, default=256
+        Most frames to yield at once. The default stays in the processor's cache.
 
     Yields
     ------
     Spectra
-        The next few hundred frames.
+        The next frames.
     """
     window, step = framing.n_window, framing.n_step
     held = None  # samples that later frames need, and one before them
@@ -169,5 +173,5 @@ def power_spectra(blocks: Iterable[Waveform], framing: Framing) -> Iterator[Spec
             n_frames = max(1 - (-spare // step), 0 if n_done else 1)
         else:
             n_frames = max(1 + spare // step, 0)
-        yield from _transform(samples, n_frames, offset, framing)
+        yield from _transform(samples, n_frames, offset, framing, block_frames)
         held, n_done = samples[n_frames * step :], n_done + n_frames

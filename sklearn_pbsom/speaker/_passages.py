@@ -13,6 +13,7 @@ from ._space import Array
 # A longer recording is cut, in a pause, into passages of at least half this length.
 _MAX_FRAMES = 6000
 _PAUSE_FRAMES = 50
+_BLOCK_FRAMES = 1500  # A usual clip is then one block, and needs no joining.
 # This share of the mean power is added to every bin: codecs and gates leave holes.
 POWER_FLOOR = 1e-4
 _NO_POWER = 1e-30
@@ -65,7 +66,7 @@ def stretches(
         audio, sample_rate=FRAMING.sample_rate, input_rate=input_rate, name=name
     )
     held: list[tuple[Array, Array]] = []
-    for block in power_spectra(samples, FRAMING):
+    for block in power_spectra(samples, FRAMING, _BLOCK_FRAMES):
         held.append(block)
         if sum(len(energy) for _, energy in held) > 1.25 * _MAX_FRAMES:
             power, energy = map(np.concatenate, zip(*held, strict=True))
@@ -73,7 +74,9 @@ def stretches(
             cut = _MAX_FRAMES // 2 + loudness[_MAX_FRAMES // 2 : _MAX_FRAMES].argmin()
             yield power[:cut], energy[:cut]
             held = [(power[cut:], energy[cut:])]
-    power, energy = map(np.concatenate, zip(*held, strict=True))
+    power, energy = (
+        map(np.concatenate, zip(*held, strict=True)) if held[1:] else held[0]
+    )
     yield power, energy
 
 

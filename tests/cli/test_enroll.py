@@ -50,6 +50,12 @@ def test_a_manifest_with_times_and_audacity_labels(pbsom):
         assert_scores_as(path, clips, ["007", "NA"])
 
 
+def test_strangers_in_labels_from_segment_are_not_enrolled(pbsom):
+    Path("a.txt").write_text("0\t4\tada\n4\t8\tunknown\n")
+    assert "saying 'unknown'" in pbsom("enroll a.pbsom talk.wav --labels a.txt").err
+    assert load("a.pbsom").classes_.tolist() == ["ada"]
+
+
 def test_a_name_is_the_same_however_it_is_typed(pbsom):
     pbsom("enroll x.pbsom ada.wav --name", "Zoe\u0308  K ")
     pbsom("enroll x.pbsom voices/ada --name", "Zoë K")
