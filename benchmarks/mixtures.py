@@ -107,7 +107,7 @@ def fits(shapes=None, n_iter=10):
 
     def cell(n_rows, n_features, size, form, dtype):
         # scikit-learn takes minutes for the largest matrix forms.
-        if form in ("full", "tied") and n_rows * size * (n_features + 10) > 5e7:
+        if form in ("full", "tied") and n_rows * size * (n_features + 10) > 7e7:
             return "-"
         X = overlapping_clusters(n_rows, n_features, dtype)
         ratio = fit_speed_up(X, size, form, n_iter)
@@ -128,7 +128,7 @@ def fits(shapes=None, n_iter=10):
 def large():
     """As `fits`, with 3 iterations."""
     shapes = [(100_000, 19, 16), (100_000, 80, 128), (1_000_000, 2, 16)]
-    fits([*shapes, (1_000_000, 39, 128)], n_iter=3)
+    fits([*shapes, (1_000_000, 19, 128)], n_iter=3)
 
 
 def speech():

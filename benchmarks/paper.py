@@ -1,8 +1,10 @@
 """Figure 7 of Bouziane et al. 2018, rerun on `books`.
 
-python -m benchmarks.paper [errors] [normalized] [times]
+python -m benchmarks.paper [errors] [normalized] [times] [recipe]
 """
 
+import json
+import subprocess
 import sys
 import time
 import warnings
@@ -10,6 +12,7 @@ import warnings
 import matplotlib.pyplot as plt
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
 
 from sklearn_pbsom import MFCC, DAEMMixture, EMMixture, SOEMMixture, SpeakerIdentifier
 from sklearn_pbsom.datasets import load_speakers
@@ -151,9 +154,35 @@ def times():
     )
 
 
+def recipe():
+    """`pbsom evaluate` with EM, in a process of its own, beside the usual recipe."""
+    from ._peers import UsualRecipe
+
+    folders = [CORPUS / "books" / part for part in ("enroll", "test")]
+    command = [sys.executable, "-m", "sklearn_pbsom", "evaluate", *folders]
+    start = time.perf_counter()
+    output = subprocess.check_output([*command, "--system=em", "--jobs=1", "--json"])
+    ours, result = time.perf_counter() - start, json.loads(output)
+
+    enroll, test = map(load_speakers, folders)
+    with threadpool_limits(1):
+        start = time.perf_counter()
+        names = UsualRecipe().fit(enroll.data, enroll.target).predict(test.data)
+        theirs = time.perf_counter() - start
+    rows = [
+        ("The usual recipe", np.sum(names != test.target), theirs),
+        ("Ours, as the command reports it", result["errors"], result["seconds"]),
+        ("Ours, with Python's start and imports", result["errors"], ours),
+    ]
+    print_table(
+        ["", "Errors of 400", "Seconds", "Speed-up"],
+        ((name, n, f"{took:.1f}", f"{theirs / took:.1f}") for name, n, took in rows),
+    )
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ConvergenceWarning)
-    for section in errors, normalized, times:
+    for section in errors, normalized, times, recipe:
         if section.__name__ in sys.argv[1:] or not sys.argv[1:]:
             print(f"\n{section.__doc__}")
             section()

@@ -50,7 +50,7 @@ def n_tasks_run(client):
     [
         EMMixture(6, random_state=0),
         EMMixture(3, covariance_type="full", variance_floor=0.1, random_state=0),
-        SOEMMixture(4, covariance_type="tied", n_stages=2, tol=0.05),
+        SOEMMixture(4, covariance_type="tied", n_stages=2, tol=0.05, random_state=0),
         MAPMixture(EMMixture(2), random_state=0),
     ],
 )

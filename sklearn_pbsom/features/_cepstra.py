@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from python_speech_features import get_filterbanks, lifter
 from scipy.fft import dct
 
-from .._runtime import kernel
+from .._runtime import kernel, single_threaded_blas
 from ._activity import detect_activity
 from ._audio import stream_audio
 from ._inputs import Audio, Float32Array, SilentAudioError, describe_audio
@@ -176,11 +176,12 @@ def analyze(
     parts: list[list[Float32Array]] = [[] for _ in views]
     energies = []
     total_power = np.zeros(framing.n_fft // 2 + 1)
-    for power, energy in power_spectra(blocks, framing):
-        energies.append(energy)
-        total_power += np.ones(len(power), dtype=np.float32) @ power
-        for view, part in zip(views, parts, strict=True):
-            part.append(view.cepstra(power, framing))
+    with single_threaded_blas:
+        for power, energy in power_spectra(blocks, framing):
+            energies.append(energy)
+            total_power += np.ones(len(power), dtype=np.float32) @ power
+            for view, part in zip(views, parts, strict=True):
+                part.append(view.cepstra(power, framing))
 
     energy = np.concatenate(energies)
     active = detect_activity(

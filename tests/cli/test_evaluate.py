@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import soundfile
+from scipy.io import wavfile
 from scipy.signal import lfilter
 from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
@@ -121,7 +121,7 @@ def test_tune_removes_the_mean_where_microphones_differ(pbsom):
         heard = lfilter([1], echoes[index], samples)
         path = Path("microphones", voices.target[index], f"{index}.wav")
         path.parent.mkdir(parents=True, exist_ok=True)
-        soundfile.write(path, heard / np.abs(heard).max(), rate)
+        wavfile.write(path, rate, heard / np.abs(heard).max())
     done = pbsom("tune new.pbsom microphones --candidates 8 --components 4 --json")
     assert [record["normalize"] for record in done.records] == [None, "mean"]
 
