@@ -13,7 +13,6 @@ from ._space import Array
 # A longer recording is cut, in a pause, into passages of at least half this length.
 _MAX_FRAMES = 6000
 _PAUSE_FRAMES = 50
-_BLOCK_FRAMES = 1500  # A usual clip is then one block, and needs no joining.
 # This share of the mean power is added to every bin: codecs and gates leave holes.
 POWER_FLOOR = 1e-4
 _NO_POWER = 1e-30
@@ -66,7 +65,8 @@ def stretches(
         audio, sample_rate=FRAMING.sample_rate, input_rate=input_rate, name=name
     )
     held: list[tuple[Array, Array]] = []
-    for block in power_spectra(samples, FRAMING, _BLOCK_FRAMES):
+    # With blocks this long a usual clip is just one, and needs no joining.
+    for block in power_spectra(samples, FRAMING, _MAX_FRAMES // 4):
         held.append(block)
         if sum(len(energy) for _, energy in held) > 1.25 * _MAX_FRAMES:
             power, energy = map(np.concatenate, zip(*held, strict=True))
