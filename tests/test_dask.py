@@ -63,6 +63,13 @@ def test_a_mixture_on_a_dask_array_equals_the_local_one(client, mixture):
     assert n_tasks_run(client) > before
 
 
+def test_rows_never_leave_the_task_that_read_them(client):
+    rows = da.random.default_rng(0).normal(size=(200_000, 20), chunks=(50_000, 20))
+    with distributed.get_task_stream(client) as stream:
+        MAPMixture(EMMixture().fit(np.eye(20))).fit(rows)
+    assert max(task["nbytes"] for task in stream.data) < rows.blocks[0].nbytes / 100
+
+
 def test_bad_rows_on_a_worker_are_reported(client):
     rows = da.from_array(np.vstack([X, np.full(5, np.nan)]), chunks=(7000, 5))
     with pytest.raises(ValueError, match="NaN"):

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -51,3 +54,16 @@ def test_a_failed_fit_restores_it_too():
     with pytest.raises(ValueError, match="2 frames for 3 components"):
         SpeakerIdentifier(EMMixture(3), n_jobs=2).fit(np.eye(4), [0, 0, 1, 1])
     assert blas_threads() == {2}
+
+
+def test_a_kernel_runs_with_nowhere_to_cache(tmp_path):
+    (tmp_path / "__pycache__").touch()  # A file here stops even root from writing.
+    (tmp_path / "job.py").write_text(
+        "from sklearn_pbsom._runtime import kernel\n"
+        "@kernel()\n"
+        "def double(x): return 2 * x\n"
+        "print(double(21), double.stats.cache_path)\n"
+    )
+    homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), os.devnull)
+    command = [sys.executable, tmp_path / "job.py"]
+    assert subprocess.check_output(command, env=os.environ | homes) == b"42 None\n"

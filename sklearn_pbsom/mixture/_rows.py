@@ -1,5 +1,6 @@
 """Training rows, in memory or on Dask workers, behind the two questions of a fit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from operator import add
 from typing import Any
@@ -37,48 +38,38 @@ class Rows:
         return gather_moments(form, logits, self.X, self.weights, self.n_jobs)
 
 
-def _block_moments(form: Form, logits: Quadratics, block: Rows) -> Moments:
-    return block.moments(form, logits)
-
-
-def _checked_block(X: Array, weights: Array | None) -> Rows:
-    return Rows(check_array(X, dtype=FLOATS, ensure_min_samples=0), weights)
-
-
 class DaskRows(Rows):
     """Rows of a Dask array. Workers get parameters and send back statistics."""
 
-    def _blocks(self) -> list[Any]:
-        from dask.delayed import delayed
+    def _map(self, task: Callable[[Rows, int], Any]) -> list[Any]:
+        """Return the delayed result of `task` on each block and its number.
 
-        blocks = self.X.to_delayed().ravel()
-        weights = (
-            [None] * len(blocks) if self.weights is None else self.weights.to_delayed()
-        )
-        return list(map(delayed(_checked_block), blocks, weights))
+        `map_blocks` fuses the task with whatever reads the block. As two tasks they
+        could run on two workers, and the rows would travel.
+        """
+
+        def run(*blocks: Array, block_id: tuple[int, int] = (0, 0)) -> Any:
+            X = check_array(blocks[0], dtype=FLOATS, ensure_min_samples=0)
+            weights = blocks[1][:, 0] if blocks[1:] else None
+            return task(Rows(X, weights), block_id[0])
+
+        weights = () if self.weights is None else (self.weights[:, None],)
+        results = self.X.map_blocks(run, *weights, meta=np.empty((0, 0), object))
+        return list(results.to_delayed().ravel())
 
     def take(self, indices: Array) -> tuple[Array, Array]:
         from dask.base import compute
 
         starts = np.cumsum((0, *self.X.chunks[0][:-1]))
         parts = np.split(indices, np.searchsorted(indices, starts[1:]))
-        samples = compute(
-            *(
-                block.take(part - start)
-                for block, part, start in zip(
-                    self._blocks(), parts, starts, strict=True
-                )
-                if len(part)
-            )
-        )
+        samples = compute(*self._map(lambda rows, i: rows.take(parts[i] - starts[i])))
         rows, weights = map(np.concatenate, zip(*samples, strict=True))
         return rows, weights
 
     def moments(self, form: Form, logits: Quadratics) -> Moments:
         from dask.delayed import delayed
 
-        shared = delayed(logits, traverse=False)  # Sent once a worker, not a block.
-        parts = [delayed(_block_moments)(form, shared, b) for b in self._blocks()]
+        parts = self._map(lambda rows, _: rows.moments(form, logits))
         while len(parts) > 1:
             pairs = map(delayed(add), parts[0::2], parts[1::2])
             parts = [*pairs, *parts[len(parts) // 2 * 2 :]]

@@ -135,13 +135,12 @@ def softmax_block(
             peak[j] = max(peak[j], logits[k, j])
 
     if out.labels.size:
-        for k in range(n_components - 1, -1, -1):
-            row, label = logits[k], np.float32(k)
+        for k in range(n_components):  # The first best is the furthest from the end.
+            row, from_end = logits[k], np.float32(n_components - 1 - k)
             for j in range(width):
-                other = share[j]
-                share[j] = label if row[j] == peak[j] else other
+                share[j] = max(share[j], from_end * np.float32(row[j] == peak[j]))
         for j in range(n_rows):
-            out.labels[start + j] = share[j]
+            out.labels[start + j] = n_components - 1 - share[j]
         return
 
     for k in range(n_components):
