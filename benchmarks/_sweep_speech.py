@@ -35,13 +35,12 @@ from ._common import CORPUS, Case
 from ._peers import Resemblyzer, UsualRecipe
 
 RATE = 16000
-COMMAND = """
+NOTE_PEAK = """
 import atexit, re
 status = lambda: re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
 atexit.register(lambda: open("peak", "w").write(status()))
-from sklearn_pbsom.cli import main
-main()
 """
+COMMAND = NOTE_PEAK + "from sklearn_pbsom.cli import main; main()"
 
 
 @cache
@@ -228,7 +227,9 @@ def commands():
         return int(Path("peak").read_text()) * 1024
 
     yield Case(
-        '`python -c "import sklearn"`', partial(run, "-c", "import sklearn"), peak=int
+        '`python -c "import sklearn"`',
+        partial(run, "-c", NOTE_PEAK + "import sklearn"),
+        peak=peak,
     )
     for name, call in {
         "--help": partial(pbsom, "--help"),

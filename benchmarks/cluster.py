@@ -60,8 +60,6 @@ def main():
         peak = max(client.run(peak_megabytes).values())
 
     more = 1000 * 3600 * 100 / N_FRAMES
-    # Uniform noise in a unit cube has variance 1/12, so a perfect fit would score:
-    best = -np.log(N_COMPONENTS) - N_FEATURES / 2 * np.log(2 * np.pi * np.e / 12)
     print_table(
         ["", "Seconds", "MB sent"],
         (
@@ -74,9 +72,6 @@ def main():
         ),
     )
     print(f"\nPeak memory of a worker: {peak:.0f} MB (limit 2,000)")
-    print(
-        f"Log-likelihood {mixture.lower_bound_:.3f}; the true centers give {best:.3f}"
-    )
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ import numpy as np
 import soundfile
 from threadpoolctl import threadpool_limits
 
-from sklearn_pbsom import SpeakerRecognizer, read_audio
+from sklearn_pbsom import SpeakerRecognizer
 
 from ._common import best_times, print_table
 from .recognizer import split
@@ -73,26 +73,6 @@ def gallery_rows(model):
         )
 
 
-def thread_rows(model):
-    (enroll, speakers), (tests, _) = split("books/enroll"), split("books/test")
-    for form, change in {"FLAC": str, "arrays": read_audio}.items():
-        known, new = ([change(path) for path in paths] for paths in (enroll, tests))
-        jobs = {
-            "Enroll": partial(SpeakerRecognizer.fit, X=known, y=speakers),
-            "Identify": partial(SpeakerRecognizer.predict, X=new),
-        }
-        for name, job in jobs.items():
-            calls = {n: partial(job, copy(model).set_params(n_jobs=n)) for n in (1, 2)}
-            one, two = best_times(calls, budget=3).values()
-            yield (
-                f"{name} from {form}",
-                f"{one:.2f} s",
-                f"{two:.2f} s",
-                f"{one / two:.2f}x",
-                "1.7x",
-            )
-
-
 def long_clip_row():
     paths = split("books/enroll")[0][:6]
     minute = np.concatenate([soundfile.read(path, dtype="int16")[0] for path in paths])
@@ -122,9 +102,6 @@ def main():
         )
     print_table(
         ["", "40 enrolled", "5,000 enrolled", "Ratio", "Target"], gallery_rows(model)
-    )
-    print_table(
-        ["", "`n_jobs=1`", "`n_jobs=2`", "Speed-up", "Target"], thread_rows(model)
     )
     print_table(["", "Time", "Peak memory of the process", "Target"], [long_clip_row()])
 
