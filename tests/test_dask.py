@@ -70,6 +70,15 @@ def test_rows_never_leave_the_task_that_read_them(client):
     assert max(task["nbytes"] for task in stream.data) < rows.blocks[0].nbytes / 100
 
 
+@pytest.mark.parametrize("form", ["diag", "tied"])
+def test_filtered_rows_may_leave_a_block_empty(client, form):
+    kept, weights = np.arange(len(X)) >= 7000, np.arange(len(X)) % 3 + 1
+    mixture = EMMixture(2, covariance_type=form, random_state=0)
+    local = mixture.fit(X[kept], sample_weight=weights[kept]).means_
+    rows, mask, weights = (da.from_array(a, chunks=7000) for a in (X, kept, weights))
+    assert_allclose(mixture.fit(rows[mask], sample_weight=weights[mask]).means_, local)
+
+
 def test_bad_rows_on_a_worker_are_reported(client):
     rows = da.from_array(np.vstack([X, np.full(5, np.nan)]), chunks=(7000, 5))
     with pytest.raises(ValueError, match="NaN"):

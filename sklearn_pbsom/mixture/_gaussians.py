@@ -57,6 +57,9 @@ def gather_moments(
     n_jobs: int | None = None,
 ) -> Moments:
     """Run one E-step over the rows `X`."""
+    if not len(X):
+        nothing = np.zeros_like(logits.offsets)
+        return Moments(form, nothing, logits.means, np.zeros_like(logits.factors))
 
     def of_chunk(chunk: slice) -> Moments:
         rows = X[chunk]

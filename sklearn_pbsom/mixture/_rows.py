@@ -114,6 +114,7 @@ def validate_rows(
         return kind(X, None, n_jobs=estimator.n_jobs)
 
     weights = (dask.array if on_dask else np).asarray(sample_weight, dtype=np.float64)
+    weights = _with_known_shape(weights)
     if weights.shape != X.shape[:1]:
         raise ValueError(
             f"sample_weight should have the shape {X.shape[:1]}, got {weights.shape}."
