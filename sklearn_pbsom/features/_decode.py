@@ -178,9 +178,7 @@ def _decode(file: Any, clip: Clip, name: str, seek: bool) -> Iterator[Block]:
     import av
 
     try:
-        container = av.open(
-            file, "r", container_options=_CONTAINER_OPTIONS, metadata_errors="ignore"
-        )
+        container = av.open(file, "r", container_options=_CONTAINER_OPTIONS)
     except (av.FFmpegError, EOFError) as error:
         raise AudioError(
             f"Cannot decode {name}: it is empty, damaged or not audio. Export it as "
