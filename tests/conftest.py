@@ -1,7 +1,12 @@
 import os
 from pathlib import Path
 
+import av
+import numpy as np
 import pytest
+from scipy.signal import resample_poly
+
+from sklearn_pbsom.datasets import make_speakers
 
 DEFAULT_CORPUS = Path(__file__).parents[2] / "shared" / "corpus"
 
@@ -13,3 +18,49 @@ def corpus():
     if not (folder / "books").is_dir():
         pytest.skip("no speech corpus: set PBSOM_CORPUS")
     return folder
+
+
+@pytest.fixture(scope="session")
+def speech():
+    """Four seconds of one voice at 16 kHz."""
+    voices = make_speakers(1, n_recordings=1, n_clips=1, duration=4, random_state=0)
+    samples = voices.data[0].samples
+    samples.flags.writeable = False
+    return samples
+
+
+def _add_picture(container, codec, cover):
+    stream = container.add_stream(codec, rate=5, width=32, height=32)
+    stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+    if cover:
+        stream.disposition = av.stream.Disposition.attached_pic
+    return stream
+
+
+@pytest.fixture
+def encode(tmp_path):
+    """Write 16 kHz samples, 1-D or (n_channels, n), to a file and return its path."""
+
+    def write(samples, name="a.wav", codec="pcm_s16le", rate=16000, picture=None):
+        path = tmp_path / name
+        with av.open(str(path), "w") as container:
+            video = picture and _add_picture(container, picture, name.endswith("mp3"))
+            sound = None
+            if samples is not None:
+                samples = resample_poly(np.atleast_2d(samples), rate, 16000, axis=1)
+                layout = {1: "mono", 2: "stereo", 6: "5.1", 8: "7.1"}[len(samples)]
+                sound = container.add_stream(codec, rate=rate, layout=layout)
+                sound.bit_rate = 96000
+                if codec == "vorbis":
+                    sound.options = {"strict": "experimental"}
+            if video:
+                image = av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8))
+                container.mux(video.encode(image) + video.encode(None))
+            if sound:
+                packed = samples.T.reshape(1, -1).astype(np.float32)
+                frame = av.AudioFrame.from_ndarray(packed, "flt", layout)
+                frame.sample_rate, frame.pts = rate, 0
+                container.mux(sound.encode(frame) + sound.encode(None))
+        return path
+
+    return write

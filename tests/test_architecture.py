@@ -12,18 +12,22 @@ import pytest
 import sklearn_pbsom
 
 ROOT = Path(sklearn_pbsom.__file__).parent
-BELOW_SPEAKER = {"mixture", "features", "search", "metrics", "datasets"}
-MAY_IMPORT = {
-    "mixture": set(),
-    "features": set(),
-    "search": set(),
-    "metrics": {"features"},
-    "datasets": {"features"},
-    "speaker": BELOW_SPEAKER,
-    "plot": BELOW_SPEAKER | {"speaker"},
-    "persistence": BELOW_SPEAKER | {"speaker"},
-    "cli": BELOW_SPEAKER | {"speaker", "plot", "persistence"},
-}
+# Each package may import those before it. The first two know nothing of speech.
+ORDER = [
+    "mixture",
+    "search",
+    "audio",
+    "features",
+    "datasets",
+    "metrics",
+    "encoders",
+    "diarization",
+    "speaker",
+    "plot",
+    "persistence",
+    "cli",
+]
+MAY_IMPORT = {name: set(ORDER[:i]) for i, name in enumerate(ORDER)} | {"search": set()}
 
 
 def imports(package):
@@ -54,7 +58,7 @@ def test_import_directions(package):
             if parts
             else getattr(owner, "__module__", f".{name}").split(".")[1]
         )
-        if target in (package, "_runtime"):
+        if target == package or target.startswith("_"):
             continue
         assert target in MAY_IMPORT[package], f"{file} imports {module}"
         if package == "cli":

@@ -1,10 +1,6 @@
 """Audio to frames: decoding, spectra, cepstra and activity detection."""
 
-from ._activity import detect_activity
-from ._audio import read_audio, stream_audio
-from ._cepstra import Analysis, CepstralView, analyze, select_frames
-from ._framewise import FrameWise
-from ._inputs import (
+from ..audio import (
     Audio,
     AudioError,
     Clip,
@@ -12,8 +8,13 @@ from ._inputs import (
     Waveform,
     check_audio_list,
     describe_audio,
+    read_audio,
+    stream_audio,
+    useful_jobs,
 )
-from ._jobs import useful_jobs
+from ._activity import detect_activity
+from ._cepstra import Analysis, CepstralView, analyze, select_frames
+from ._framewise import FrameWise
 from ._mfcc import MFCC
 from ._spectra import Framing, Spectra, power_spectra
 from ._utterances import check_utterances, is_frame_table

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from .._runtime import kernel
-from ._inputs import Float32Array
+from .._typing import Float32Array
 
 # Sound that never dips for this long is background, and a frame has to rise this
 # many times above it in power, unless the frame is nearly as loud as the speech.

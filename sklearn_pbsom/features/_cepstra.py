@@ -11,9 +11,10 @@ from python_speech_features import get_filterbanks, lifter
 from scipy.fft import dct
 
 from .._runtime import kernel, single_threaded_blas
+from .._typing import Float32Array
+from ..audio import stream_audio
+from ..audio._inputs import Audio, SilentAudioError, describe_audio
 from ._activity import detect_activity
-from ._audio import stream_audio
-from ._inputs import Audio, Float32Array, SilentAudioError, describe_audio
 from ._spectra import Framing, power_spectra
 
 # What python_speech_features takes the logarithm of where a band has no power.

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._runtime import kernel
-from ._inputs import Float32Array
+from .._typing import Float32Array
 
 # Frames transformed together, and the multiple to which their number is rounded up.
 _LANES, _VECTOR = 128, 16

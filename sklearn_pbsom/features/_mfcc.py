@@ -11,16 +11,10 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_scalar
 
 from .._runtime import parallel_map
+from .._typing import Float32Array
+from ..audio import useful_jobs
+from ..audio._inputs import MAX_RATE, MIN_RATE, Audio, check_audio_list, describe_audio
 from ._cepstra import CepstralView, analyze, matrices, select_frames
-from ._inputs import (
-    MAX_RATE,
-    MIN_RATE,
-    Audio,
-    Float32Array,
-    check_audio_list,
-    describe_audio,
-)
-from ._jobs import useful_jobs
 from ._spectra import Framing
 
 

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._runtime import kernel
+from .._typing import Float32Array
+from ..audio._inputs import Waveform
 from ._fft import short_time_power
-from ._inputs import Float32Array, Waveform
 
 # Frames in a block. Larger blocks lose more in page faults than they save.
 _BLOCK_FRAMES = 256

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_array, validate_data
 
-from ._inputs import Clip, is_file, split_pair
+from ..audio._inputs import Clip, is_file, split_pair
 
 Frames: TypeAlias = NDArray[np.floating[Any]]
 

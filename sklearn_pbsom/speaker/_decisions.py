@@ -12,9 +12,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from ._calibration import MIN_STRANGER_SCORES, Calibration, fit_sharpness
+from .._typing import Array
+from ..encoders._calibration import MIN_STRANGER_SCORES, Calibration, fit_sharpness
 from ._labels import check_kind, check_labels, joined, plain
-from ._space import Array
 
 # The score of a clip without speech: far below any threshold, yet valid in JSON.
 NO_SPEECH = -1000.0

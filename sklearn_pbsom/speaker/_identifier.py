@@ -14,11 +14,11 @@ from sklearn.utils import Tags, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from .._runtime import parallel_map
+from .._typing import Array
 from ..features import check_utterances
 from ..mixture import MAPMixture, SOEMMixture
 from ._decisions import BaseSpeakerClassifier, Scores
 from ._scoring import FrameScorer, is_stackable
-from ._space import Array
 
 _FRAMES_PER_COMPONENT = 8  # With less speech, the default mixture shrinks to fit.
 _SMALLEST_COHORT = 3

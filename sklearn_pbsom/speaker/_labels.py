@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from ._space import Array
+from .._typing import Array
 
 _KINDS: dict[type, str] = {str: "a string", Integral: "an integer", Real: "a number"}
 

@@ -9,6 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._runtime import parallel_map, single_threaded_blas
+from .._typing import Array
+from ..diarization._segment import Turn, find_turns
+from ..diarization._voices import STRANGER, Voices
+from ..encoders._background import Background, Speech
+from ..encoders._gallery import Gallery, Voiceprint
 from ..features import (
     Audio,
     SilentAudioError,
@@ -16,12 +21,7 @@ from ..features import (
     describe_audio,
     useful_jobs,
 )
-from ._background import Background, Speech
 from ._decisions import NO_SPEECH, BaseSpeakerClassifier, Scores
-from ._gallery import Gallery, Voiceprint
-from ._segment import Turn, find_turns
-from ._space import Array
-from ._voices import STRANGER, Voices
 
 # Clips in one task. Enrolling sums them at once, so that memory follows the speakers.
 _TASK_CLIPS = 8

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._runtime import parallel_map
+from .._typing import Array
 from ..mixture import BaseDensity, Gaussians, MixtureStack
-from ._space import Array
 
 # A task holds the scores of this many frames under this many speakers, at most.
 _BATCH_FRAMES = 5120

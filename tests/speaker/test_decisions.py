@@ -8,7 +8,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import log_loss
 
 from sklearn_pbsom import EMMixture, SpeakerIdentifier
-from sklearn_pbsom.speaker._calibration import (
+from sklearn_pbsom.encoders._calibration import (
     Calibration,
     StrangerSpread,
     fit_sharpness,

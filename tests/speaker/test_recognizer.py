@@ -13,9 +13,8 @@ from sklearn.model_selection import GroupKFold, cross_val_score
 
 from sklearn_pbsom import SpeakerRecognizer, metrics, read_audio
 from sklearn_pbsom.datasets import load_speakers, make_speakers
-from sklearn_pbsom.features import AudioError
-from sklearn_pbsom.speaker import _passages
-from sklearn_pbsom.speaker._gallery import _integer_dots, raw_log_density
+from sklearn_pbsom.encoders._gallery import _integer_dots, raw_log_density
+from sklearn_pbsom.features import AudioError, _passages
 
 RATE = 16000
 TIME = np.arange(2 * RATE) / RATE

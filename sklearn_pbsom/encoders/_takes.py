@@ -10,6 +10,7 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from .._runtime import parallel_map
+from .._typing import Array
 from ..features import (
     Audio,
     CepstralView,
@@ -18,11 +19,10 @@ from ..features import (
     describe_audio,
     read_audio,
 )
+from ..features._channels import change_speed, through_random_channel
+from ..features._passages import passages
+from ..features._sounds import FRAMING
 from ._background import BandViews, raw_frames
-from ._channels import change_speed, through_random_channel
-from ._passages import passages
-from ._sounds import FRAMING
-from ._space import Array
 
 
 def _view(

@@ -7,13 +7,13 @@ import numpy as np
 from scipy.ndimage import grey_closing
 
 from .._runtime import single_threaded_blas
+from .._typing import Array
+from ..encoders._background import Speech
+from ..encoders._gallery import Gallery
 from ..features import Audio, Clip, describe_audio, detect_activity
-from ._background import Speech
+from ..features._passages import passage_of, stretches
+from ..features._sounds import FRAMING
 from ._clusters import cluster_frames
-from ._gallery import Gallery
-from ._passages import passage_of, stretches
-from ._sounds import FRAMING
-from ._space import Array
 from ._voices import STRANGER, Voices
 
 # Frames are clustered in parts of at least this many, unless the recording is shorter.

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import fft, signal
 
+from .._typing import Array
 from ._sounds import FRAMING
-from ._space import Array
 
 _RATE = FRAMING.sample_rate
 _ECHO_SAMPLES = _RATE // 2

@@ -12,10 +12,11 @@ from sklearn.preprocessing import normalize
 from sklearn.utils import check_random_state
 
 from .._runtime import single_threaded_blas
+from .._typing import Array
 from ..mixture import EMMixture
 from ._background import Background
 from ._calibration import Calibration, StrangerSpread, fit_sharpness
-from ._space import Array, SupervectorSpace
+from ._space import SupervectorSpace
 from ._supervectors import Supervectors
 from ._takes import (
     CLEAN,

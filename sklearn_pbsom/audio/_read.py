@@ -7,6 +7,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from .._typing import Float32Array
 from ._decode import decode
 from ._inputs import (
     BLOCK_SAMPLES,
@@ -15,7 +16,6 @@ from ._inputs import (
     Block,
     Clip,
     File,
-    Float32Array,
     Waveform,
     check_channels,
     check_duration,

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from ..features import Audio, power_spectra, stream_audio
+from .._typing import Array
+from ..audio import Audio, stream_audio
 from ._sounds import FRAMING, band_means, probe, quantile, speech_frames
-from ._space import Array
+from ._spectra import power_spectra
 
 # A longer recording is cut, in a pause, into passages of at least half this length.
 _MAX_FRAMES = 6000

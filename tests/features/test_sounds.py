@@ -5,8 +5,8 @@ from scipy import signal
 
 from sklearn_pbsom import SpeakerRecognizer, read_audio
 from sklearn_pbsom.datasets import make_speakers
+from sklearn_pbsom.features._passages import passages
 from sklearn_pbsom.speaker import NO_SPEECH
-from sklearn_pbsom.speaker._passages import passages
 
 RATE = 16000
 TIME = np.arange(10 * RATE) / RATE

@@ -5,8 +5,9 @@ from functools import cache
 import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d, uniform_filter1d
 
-from ..features import Framing, detect_activity
-from ._space import Array
+from .._typing import Array
+from ._activity import detect_activity
+from ._spectra import Framing
 
 FRAMING = Framing(sample_rate=16000, frame_length=0.025, frame_step=0.01)
 

@@ -20,9 +20,10 @@ from sklearn.utils.validation import (
 )
 
 from .._runtime import parallel_map, single_threaded_blas
+from .._typing import Array
 from ..features import check_utterances
 from ..mixture import EMMixture, Gaussians
-from ._space import Aligner, Array, SupervectorSpace, temper
+from ._space import Aligner, SupervectorSpace, temper
 
 # The background is fitted to an even sample of about this many frames a component.
 _FRAMES_PER_COMPONENT = 1000

@@ -12,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 
 from sklearn_pbsom import Clip, SpeakerRecognizer, read_audio
 from sklearn_pbsom.datasets import make_speakers
-from sklearn_pbsom.speaker import _segment
+from sklearn_pbsom.diarization import _segment
 
 RATE = 16000
 TALK = ("ada", 5), ("bob", 3), (None, 2), ("cyd", 6), ("ada", 2), ("bob", 6), ("cyd", 4)

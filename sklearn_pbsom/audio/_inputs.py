@@ -10,13 +10,14 @@ from typing import IO, Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .._typing import Float32Array
+
 MAX_HOURS = 24
 MAX_CHANNELS = 64
 MIN_RATE, MAX_RATE = 4_000, 768_000
 # Samples in a block, for each channel: 33 s at 16 kHz.
 BLOCK_SAMPLES = 2**19
 
-Float32Array: TypeAlias = NDArray[np.float32]
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 
 

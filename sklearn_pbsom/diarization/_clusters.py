@@ -9,11 +9,11 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from .._runtime import kernel
+from .._typing import Array
+from ..encoders._gallery import Gallery
 from ..features import CepstralView
-from ._gallery import Gallery
-from ._passages import POWER_FLOOR
-from ._sounds import FRAMING
-from ._space import Array
+from ..features._passages import POWER_FLOOR
+from ..features._sounds import FRAMING
 
 _BLOCK_FRAMES = 10
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from sklearn_pbsom.speaker import _clusters
-from sklearn_pbsom.speaker._clusters import best_path, held_out_scores, join_pieces
+from sklearn_pbsom.diarization import _clusters
+from sklearn_pbsom.diarization._clusters import best_path, held_out_scores, join_pieces
 
 
 def moments_of(frames):

@@ -8,8 +8,9 @@ from typing import Self
 import numpy as np
 
 from .._runtime import kernel
+from .._typing import Array
 from ._background import SENTENCE_FRAMES, Background, Speech
-from ._space import Array, to_integers
+from ._space import to_integers
 
 _LEVELS = 127  # Enrolled supervectors are rounded to int8.
 # Frames that the background is worth in the Gaussian of a speaker's raw spectra.

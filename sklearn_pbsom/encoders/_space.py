@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.utils.extmath import randomized_svd
 
 from .._runtime import kernel
+from .._typing import Array
 from ..mixture import Gaussians
-
-Array: TypeAlias = NDArray[Any]
 
 # Frames whose posteriors are held at once.
 _BLOCK_FRAMES = 1024

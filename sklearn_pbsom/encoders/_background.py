@@ -11,11 +11,12 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.lib.npyio import NpzFile
 
+from .._typing import Array
 from ..features import Audio, CepstralView, select_frames
+from ..features._passages import Passage, passages
+from ..features._sounds import FRAMING
 from ._calibration import Calibration, StrangerSpread
-from ._passages import Passage, passages
-from ._sounds import FRAMING
-from ._space import Array, SupervectorSpace
+from ._space import SupervectorSpace
 
 SHIPPED = Path(__file__).with_name("background.npz")
 # From this many active frames on, a clip is judged by its supervector alone.

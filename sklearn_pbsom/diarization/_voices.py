@@ -6,9 +6,9 @@ from math import prod
 
 import numpy as np
 
-from ._background import Speech
-from ._gallery import Gallery, Voiceprint
-from ._space import Array
+from .._typing import Array
+from ..encoders._background import Speech
+from ..encoders._gallery import Gallery, Voiceprint
 
 STRANGER = -1
 

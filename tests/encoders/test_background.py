@@ -6,9 +6,9 @@ from sklearn.base import clone
 
 from sklearn_pbsom import EMMixture, SpeakerRecognizer
 from sklearn_pbsom.datasets import make_speakers
+from sklearn_pbsom.encoders._background import SHIPPED
+from sklearn_pbsom.encoders._takes import RAW_VIEW, VIEWS
 from sklearn_pbsom.speaker import Background, train_background
-from sklearn_pbsom.speaker._background import SHIPPED
-from sklearn_pbsom.speaker._takes import RAW_VIEW, VIEWS
 
 
 def train(n_speakers, change=lambda clip: clip, **settings):

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import minimize_scalar, nnls
 from scipy.special import log_softmax
 
-from ._space import Array
+from .._typing import Array
 
 # Shares of strangers at which a threshold is kept; others are interpolated.
 _RATES = np.concatenate((np.geomspace(1e-9, 0.5, 59), [0.6, 0.7, 0.8, 0.9, 0.99]))

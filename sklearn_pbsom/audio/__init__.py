@@ -1,0 +1,26 @@
+"""Files and arrays to samples, on the recording's own clock."""
+
+from ._inputs import (
+    Audio,
+    AudioError,
+    Clip,
+    SilentAudioError,
+    Waveform,
+    check_audio_list,
+    describe_audio,
+)
+from ._jobs import useful_jobs
+from ._read import read_audio, stream_audio
+
+__all__ = [
+    "Audio",
+    "AudioError",
+    "Clip",
+    "SilentAudioError",
+    "Waveform",
+    "check_audio_list",
+    "describe_audio",
+    "read_audio",
+    "stream_audio",
+    "useful_jobs",
+]

@@ -1,0 +1,5 @@
+"""Recordings to turns."""
+
+from ._segment import Turn
+
+__all__ = ["Turn"]
