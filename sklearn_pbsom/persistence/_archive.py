@@ -23,6 +23,7 @@ MAX_DOCUMENT_BYTES = 2**28
 MAX_INFLATION, INFLATION_ALLOWANCE = 20, 2**24
 
 _ZIP_START = b"PK\x03\x04"
+_FIRST_NAME_AT = 30  # Bytes of a zip member's header before its name.
 
 
 class ModelFileError(ValueError):
@@ -68,6 +69,13 @@ def write_archive(
                 npy.write_array_header_1_0(member, header)
                 for array in stack:
                     member.write(array.tobytes())
+
+
+def looks_like_model(path: Path) -> bool:
+    """Tell whether a file begins as a model does, even if it is damaged further on."""
+    with path.open("rb") as file:
+        start = file.read(_FIRST_NAME_AT + len(DOCUMENT))
+    return start.startswith(_ZIP_START) and start[_FIRST_NAME_AT:] == DOCUMENT.encode()
 
 
 def foreign(path: Path, kind: str = "") -> ModelFileError:

@@ -11,17 +11,18 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator
 
 from .. import __version__
+from .._files import check_replaceable, draft_of, locked
 from ._archive import (
     Array,
     ModelFileError,
     foreign,
+    looks_like_model,
     open_archive,
     read_document,
     read_stacks,
     write_archive,
 )
 from ._codec import Decoder, Encoder, UnsupportedValueError
-from ._disk import locked, replacing
 
 FORMAT_NAME = "sklearn_pbsom model"
 FORMAT_VERSION = 1
@@ -170,7 +171,7 @@ def _write(content: ModelFile, path: Path, target: Path) -> None:
         "notes": notes,
         "objects": encoder.objects,
     }
-    with replacing(target) as file:
+    with draft_of(target, private=True) as file:
         write_archive(file, path, document, encoder.stacks)
 
 
@@ -178,7 +179,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a model to one file of plain arrays and JSON.
 
     The file holds all that the model needs, and later releases open it. An earlier
-    file at `path` is replaced in one step, or left as it was.
+    model at `path` is replaced in one step, or left as it was. A new file is readable
+    by its owner alone.
 
     Parameters
     ----------
@@ -192,6 +194,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     ------
     TypeError
         If the model holds a foreign estimator or a function. Use joblib for it.
+    FileExistsError
+        If `path` holds a file of another kind.
 
     Examples
     --------
@@ -209,6 +213,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         )
     path = Path(path).expanduser()
     with locked(path) as target:
+        check_replaceable(path, "a model file", looks_like_model)
         _write(ModelFile(model), path, target)
 
 

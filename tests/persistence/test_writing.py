@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from sklearn_pbsom import EMMixture, load, save
-from sklearn_pbsom.persistence import ModelFile, ModelFileError, _disk
+from sklearn_pbsom import EMMixture, _files, load, save
+from sklearn_pbsom.persistence import ModelFile, ModelFileError
 
 posix = pytest.mark.skipif(os.name != "posix", reason="links and permission bits")
 
@@ -76,7 +76,7 @@ def test_notes_stay_only_with_an_editor_who_minds_them(path):
 
 
 def test_a_long_wait_is_announced(path, monkeypatch):
-    monkeypatch.setattr(_disk, "_PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr(_files, "_PATIENCE_SECONDS", 0.01)
     waiting = threading.Event()
 
     def read_in_turn():
@@ -111,12 +111,6 @@ def test_links_and_permissions_survive(path, mode):
 
 
 @posix
-def test_a_new_file_gets_ordinary_permissions(path):
-    path.with_name("other").touch()
-    assert path.stat().st_mode == path.with_name("other").stat().st_mode
-
-
-@posix
 def test_places_that_take_no_model(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     for target in (tmp_path, tmp_path / "pipe"):
@@ -133,3 +127,27 @@ def test_a_read_only_file_is_not_replaced(path, monkeypatch):
     monkeypatch.setattr(os, "access", lambda place, mode: place != path.resolve())
     with pytest.raises(PermissionError, match="read-only"):
         save(EMMixture(2), path)
+
+
+@pytest.mark.parametrize("content", [b"RIFF....WAVEfmt ", b"PK\x03\x04" + bytes(60)])
+def test_a_file_of_another_kind_is_never_replaced(tmp_path, content):
+    (path := tmp_path / "talk.wav").write_bytes(content)
+    with pytest.raises(FileExistsError, match="not a model file"):
+        save(EMMixture(), path)
+    assert path.read_bytes() == content
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@posix
+def test_a_new_file_is_private_and_a_failing_chown_blocks_nothing(
+    tmp_path, monkeypatch
+):
+    save(EMMixture(2), path := tmp_path / "model.pbsom")
+    assert path.stat().st_mode & 0o777 == 0o600
+
+    def refuse(*arguments):
+        raise OSError(22, "Invalid argument")
+
+    monkeypatch.setattr(os, "chown", refuse)
+    save(EMMixture(3), path)
+    assert load(path).n_components == 3
