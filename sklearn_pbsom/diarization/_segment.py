@@ -56,7 +56,7 @@ class _Run(NamedTuple):
     scores: Array
 
 
-def _parts(stream: Iterable[tuple[Array, Array]]) -> Iterator[tuple[Array, Array]]:
+def _parts(stream: Iterable[tuple[Array, ...]]) -> Iterator[tuple[Array, Array]]:
     """Join stretches of (power, energy) into parts, leaving no short one at the end."""
     held: list[tuple[Array, Array]] = []
 
@@ -66,7 +66,7 @@ def _parts(stream: Iterable[tuple[Array, Array]]) -> Iterator[tuple[Array, Array
         return power, energy
 
     for stretch in stream:
-        held.append(stretch)
+        held.append((stretch[1], stretch[2]))
         ends = np.cumsum([len(energy) for _, energy in held])
         count = int(np.searchsorted(ends, _PART_FRAMES)) + 1
         if count < len(held) and ends[-1] - ends[count - 1] >= _PART_FRAMES // 2:
@@ -88,7 +88,8 @@ def _clusters(
     # be: at its own level, and not at all if it is a tone or a noise.
     for label in np.argsort(-np.bincount(labels[active]), kind="stable"):
         frames = np.flatnonzero(labels == label)
-        if len(frames) and (passage := passage_of(power[frames], energy[frames])):
+        heard = np.empty(0, np.float32), power[frames], energy[frames]
+        if len(frames) and (passage := passage_of(*heard)):
             speech = gallery.background.describe(passage)
             yield frames[passage.active & active[frames]], speech
 

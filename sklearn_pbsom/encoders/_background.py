@@ -153,7 +153,8 @@ class Background:
         self, audio: Audio, input_rate: float | None, name: str, lean: bool = False
     ) -> Speech | None:
         """Return the statistics of a recording, or None if it holds no speech."""
-        parts = (self.describe(p, lean=lean) for p in passages(audio, input_rate, name))
+        heard = passages(audio, input_rate=input_rate, name=name)
+        parts = (self.describe(passage, lean=lean) for passage in heard)
         first = next(parts, None)
         return first and reduce(add, parts, first)
 

@@ -80,7 +80,7 @@ def _pieces(
         for piece in np.array_split(
             samples, -(-len(samples) // (_PIECE_SECONDS * rate))
         )
-        for passage in passages((piece, rate), None, name)
+        for passage in passages((piece, rate), name=name)
     ]
     if not pieces:
         raise SilentAudioError(f"There is no speech in {name}. Leave it out.")
@@ -100,7 +100,7 @@ def _simulate(item: tuple[tuple[int, Array, bool], int]) -> list[Take]:
         heard = [through_random_channel(day, rng) for day in days]
         for kind, take in enumerate([clean, *np.array_split(clean, 2), *heard]):
             for passage in passages(
-                (take, FRAMING.sample_rate), None, "a simulation", sift=False
+                (take, FRAMING.sample_rate), name="a simulation", all_speech=True
             ):
                 frames = [views.frames(passage) for views in VIEWS[: 1 + wide]]
                 raw = raw_frames(RAW_VIEW, passage)

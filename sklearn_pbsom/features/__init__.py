@@ -16,6 +16,7 @@ from ._activity import detect_activity
 from ._cepstra import Analysis, CepstralView, analyze, select_frames
 from ._framewise import FrameWise
 from ._mfcc import MFCC
+from ._passages import Passage, passages
 from ._spectra import Framing, Spectra, power_spectra
 from ._utterances import check_utterances, is_frame_table
 
@@ -28,6 +29,7 @@ __all__ = [
     "Clip",
     "FrameWise",
     "Framing",
+    "Passage",
     "SilentAudioError",
     "Spectra",
     "Waveform",
@@ -37,6 +39,7 @@ __all__ = [
     "describe_audio",
     "detect_activity",
     "is_frame_table",
+    "passages",
     "power_spectra",
     "read_audio",
     "select_frames",

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from .._typing import Array
-from ..audio import Audio, stream_audio
+from ..audio import Audio, Waveform, describe_audio, stream_audio
 from ._sounds import FRAMING, band_means, probe, quantile, speech_frames
 from ._spectra import power_spectra
 
@@ -31,6 +31,9 @@ class Passage:
     ----------
     start : int
         Number of the first frame in the recording; there are 100 a second.
+    samples : ndarray of shape (n_samples,)
+        The passage's own sound at 16 kHz, as recorded. Frame ``t`` is the 400 samples
+        from ``160 * t`` on; the last frame of a recording may have fewer.
     power : ndarray of shape (n_frames, 257)
         Spectra, scaled so that the active ones have a mean of 1 below 3.7 kHz.
     active : ndarray of shape (n_frames,)
@@ -38,6 +41,7 @@ class Passage:
     """
 
     start: int
+    samples: Array
     power: Array
     active: Array
 
@@ -60,29 +64,44 @@ class Passage:
 
 def stretches(
     audio: Audio, input_rate: float | None, name: str
-) -> Iterator[tuple[Array, Array]]:
-    """Yield the power and energy of consecutive stretches of bounded length."""
-    samples = stream_audio(
-        audio, sample_rate=FRAMING.sample_rate, input_rate=input_rate, name=name
-    )
+) -> Iterator[tuple[Array, Array, Array]]:
+    """Yield the samples, power and energy of stretches of bounded length."""
+    sound: list[Array] = []
+
+    def kept() -> Iterator[Waveform]:
+        rate = FRAMING.sample_rate
+        for block in stream_audio(
+            audio, sample_rate=rate, input_rate=input_rate, name=name
+        ):
+            sound.append(block.samples)
+            yield block
+
+    def take(n_frames: int) -> Array:
+        """Remove and return the samples of the next frames, joining no others."""
+        size = (n_frames - 1) * FRAMING.n_step + FRAMING.n_window
+        count = int(np.searchsorted(np.cumsum([len(x) for x in sound]), size)) + 1
+        samples = np.concatenate(sound[:count]) if sound[1:count] else sound[0]
+        sound[:count] = [samples[n_frames * FRAMING.n_step :]]
+        return samples[:size]
+
     held: list[tuple[Array, Array]] = []
     # With blocks this long a usual clip is just one, and needs no joining.
-    for block in power_spectra(samples, FRAMING, _MAX_FRAMES // 4):
+    for block in power_spectra(kept(), FRAMING, _MAX_FRAMES // 4):
         held.append(block)
         if sum(len(energy) for _, energy in held) > 1.25 * _MAX_FRAMES:
             power, energy = map(np.concatenate, zip(*held, strict=True))
             loudness = uniform_filter1d(energy.astype(np.float64), _PAUSE_FRAMES)
             cut = _MAX_FRAMES // 2 + loudness[_MAX_FRAMES // 2 : _MAX_FRAMES].argmin()
-            yield power[:cut], energy[:cut]
+            yield take(int(cut)), power[:cut], energy[:cut]
             held = [(power[cut:], energy[cut:])]
     power, energy = (
         map(np.concatenate, zip(*held, strict=True)) if held[1:] else held[0]
     )
-    yield power, energy
+    yield take(len(energy)), power, energy
 
 
 def passage_of(
-    power: Array, energy: Array, start: int = 0, sift: bool = True
+    samples: Array, power: Array, energy: Array, start: int = 0, sift: bool = True
 ) -> Passage | None:
     """Return frames as a passage, or None if they hold no speech. Scales `power`."""
     active = speech_frames(power, energy, sift)
@@ -94,18 +113,40 @@ def passage_of(
         return None
     power *= np.float32(1 / level)
     power += np.float32(POWER_FLOOR)
-    return Passage(start, power, active)
+    return Passage(start, samples, power, active)
 
 
 def passages(
-    audio: Audio, input_rate: float | None, name: str, sift: bool = True
+    audio: Audio,
+    *,
+    input_rate: float | None = None,
+    name: str | None = None,
+    all_speech: bool = False,
 ) -> Iterator[Passage]:
-    """Yield the passages of `audio` that hold speech, in constant memory.
+    """Yield the passages of a recording that hold speech, in constant memory.
 
-    `sift` is that of `speech_frames`.
+    A passage is at most 75 s long, and ends in a pause where there is one.
+
+    Parameters
+    ----------
+    audio : Audio
+        A path, a :class:`Clip`, an array or ``(samples, rate)``.
+    input_rate : float, optional
+        Samples per second of a bare array.
+    name : str, optional
+        What errors call the recording.
+    all_speech : bool, default=False
+        The recording is known to hold no other sound, so drop only its silence.
+
+    Yields
+    ------
+    Passage
+        The next one that has any speech.
     """
     start = 0
-    for power, energy in stretches(audio, input_rate, name):
-        if passage := passage_of(power, energy, start, sift):
+    for samples, power, energy in stretches(
+        audio, input_rate, name or describe_audio(audio)
+    ):
+        if passage := passage_of(samples, power, energy, start, not all_speech):
             yield passage
         start += len(energy)

@@ -60,5 +60,5 @@ def test_a_sound_alone_is_no_speech(model, sound):
 
 def test_no_real_speech_is_sifted_out(corpus):
     for path in sorted(corpus.glob("background/*/*.flac"))[::4]:
-        (sifted,), (whole,) = (passages(path, None, "", sift) for sift in (True, False))
+        (sifted,), (whole,) = (passages(path, all_speech=a) for a in (False, True))
         assert np.array_equal(sifted.active, whole.active)
