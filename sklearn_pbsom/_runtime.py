@@ -5,35 +5,20 @@ from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import Any, TypeVar, cast
+from itertools import islice
+from typing import Any, TypeVar
 
 from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
+from ._kernels import kernel as kernel
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def kernel(*fastmath: str) -> Callable[[Function], Function]:
-    """Compile a function with numba, free of the GIL, under these fast-math flags."""
-    from numba import njit
-
-    options: dict[str, Any] = {
-        "nogil": True,
-        "fastmath": set(fastmath),
-        "error_model": "numpy",
-        "no_cfunc_wrapper": True,
-    }
-
-    def compile_lazily(function: Function) -> Function:
-        try:
-            return cast(Function, njit(cache=True, **options)(function))
-        except RuntimeError:  # Nowhere to keep a cache: install and home are read-only.
-            return cast(Function, njit(**options)(function))
-
-    return compile_lazily
+# Items that a stream gives each worker between two yields. Fewer leave workers idle.
+_ITEMS_PER_WORKER = 64
 
 
 @cache
@@ -91,6 +76,35 @@ def progress_bar(
         yield lambda steps: bar.advance(task, steps)
 
 
+def _with_one_blas_thread(function: Callable[[Item], Result], item: Item) -> Result:
+    """Call `function`, also in a worker process, where our own limit does not reach."""
+    with single_threaded_blas:
+        return function(item)
+
+
+def _map(
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    n_jobs: int | None,
+    advance: Callable[[int], None],
+) -> list[Result]:
+    results = []
+    with single_threaded_blas:
+        outcomes: Iterable[Result] = map(function, items)
+        if _length(items) != 1 and effective_n_jobs(n_jobs) > 1:
+            run = Parallel(n_jobs, prefer="threads", return_as="generator")
+            job = delayed(_with_one_blas_thread)
+            outcomes = run(job(function, item) for item in items)
+        for outcome in outcomes:
+            results.append(outcome)
+            advance(1)
+    return results
+
+
+def _length(items: Iterable[Any]) -> int | None:
+    return len(items) if isinstance(items, Sized) else None
+
+
 def parallel_map(
     function: Callable[[Item], Result],
     items: Iterable[Item],
@@ -101,22 +115,31 @@ def parallel_map(
     """Apply `function` to each item, in order, with BLAS at one thread.
 
     Work runs on threads unless `joblib.parallel_config` names another backend, so
-    `function` has to be picklable. `progress` is the caption of a progress bar.
+    `function` has to be picklable, and may not count on sharing memory. `progress`
+    is the caption of a progress bar.
     """
-    total = len(items) if isinstance(items, Sized) else None
-    results = []
-    with (
-        single_threaded_blas,
-        progress_bar(progress or "", total, visible=bool(progress)) as advance,
-    ):
-        outcomes: Iterable[Result] = map(function, items)
-        if total != 1 and effective_n_jobs(n_jobs) > 1:
-            run = Parallel(n_jobs, prefer="threads", return_as="generator")
-            outcomes = run(delayed(function)(item) for item in items)
-        for outcome in outcomes:
-            results.append(outcome)
-            advance(1)
-    return results
+    with progress_bar(progress or "", _length(items), visible=bool(progress)) as step:
+        return _map(function, items, n_jobs, step)
+
+
+def parallel_stream(
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    *,
+    n_jobs: int | None,
+    progress: str | None = None,
+) -> Iterator[Result]:
+    """Yield what `parallel_map` returns, holding only a few items and results.
+
+    With one worker that is one item, and with several it is 64 for each.
+    """
+    # joblib's own generator runs ahead of a slow consumer without any bound.
+    n_workers = effective_n_jobs(n_jobs)
+    size = 1 if n_workers == 1 else _ITEMS_PER_WORKER * n_workers
+    remaining = iter(items)
+    with progress_bar(progress or "", _length(items), visible=bool(progress)) as step:
+        while batch := list(islice(remaining, size)):
+            yield from _map(function, batch, n_jobs, step)
 
 
 def thread_map(

@@ -1,14 +1,18 @@
-import os
-import subprocess
-import sys
+import itertools
 import threading
 
 import numpy as np
 import pytest
+from joblib import parallel_config
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from sklearn_pbsom import EMMixture, SpeakerIdentifier
-from sklearn_pbsom._runtime import parallel_map, single_threaded_blas, thread_map
+from sklearn_pbsom._runtime import (
+    parallel_map,
+    parallel_stream,
+    single_threaded_blas,
+    thread_map,
+)
 
 
 def blas_threads(_=None):
@@ -25,10 +29,10 @@ def callers_setting():
         yield
 
 
-@pytest.mark.parametrize("mapper", [parallel_map, thread_map])
+@pytest.mark.parametrize("mapper", [parallel_map, parallel_stream, thread_map])
 @pytest.mark.parametrize("n_jobs", [None, 2])
 def test_maps_keep_order_and_hold_blas_at_one_thread(mapper, n_jobs):
-    assert list(mapper(abs, range(0, -50, -1), n_jobs=n_jobs)) == list(range(50))
+    assert list(mapper(abs, range(0, -150, -1), n_jobs=n_jobs)) == list(range(150))
     assert list(mapper(blas_threads, range(3), n_jobs=n_jobs)) == [{1}] * 3
     assert blas_threads() == {2}
 
@@ -56,14 +60,18 @@ def test_a_failed_fit_restores_it_too():
     assert blas_threads() == {2}
 
 
-def test_a_kernel_runs_with_nowhere_to_cache(tmp_path):
-    (tmp_path / "__pycache__").touch()  # A file here stops even root from writing.
-    (tmp_path / "job.py").write_text(
-        "from sklearn_pbsom._runtime import kernel\n"
-        "@kernel()\n"
-        "def double(x): return 2 * x\n"
-        "print(double(21), double.stats.cache_path)\n"
-    )
-    homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), os.devnull)
-    command = [sys.executable, tmp_path / "job.py"]
-    assert subprocess.check_output(command, env=os.environ | homes) == b"42 None\n"
+@pytest.mark.parametrize(("n_jobs", "most"), [(None, 1), (2, 128)])
+def test_a_stream_runs_little_ahead_and_holds_nothing_meanwhile(n_jobs, most):
+    taken = itertools.count()
+    stream = parallel_stream(abs, taken, n_jobs=n_jobs)
+    assert next(stream) == 0
+    assert blas_threads() == {2}
+    assert next(taken) == most
+
+
+def test_worker_processes_hold_blas_at_one_thread_too():
+    def counts(_):
+        return {i["num_threads"] for i in threadpool_info() if i["user_api"] == "blas"}
+
+    with parallel_config(backend="loky", inner_max_num_threads=2):
+        assert parallel_map(counts, range(2), n_jobs=2) == [{1}] * 2
