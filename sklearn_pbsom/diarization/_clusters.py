@@ -12,8 +12,8 @@ from .._runtime import kernel
 from .._typing import Array
 from ..encoders._gallery import Gallery
 from ..features import CepstralView
+from ..features._frames import FRAMING
 from ..features._passages import POWER_FLOOR
-from ..features._sounds import FRAMING
 
 _BLOCK_FRAMES = 10
 

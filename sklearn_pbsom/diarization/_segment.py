@@ -11,8 +11,8 @@ from .._typing import Array
 from ..encoders._background import Speech
 from ..encoders._gallery import Gallery
 from ..features import Audio, Clip, describe_audio, detect_activity
+from ..features._frames import FRAMING
 from ..features._passages import passage_of, stretches
-from ..features._sounds import FRAMING
 from ._clusters import cluster_frames
 from ._voices import STRANGER, Voices
 

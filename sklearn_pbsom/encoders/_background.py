@@ -13,8 +13,8 @@ from numpy.lib.npyio import NpzFile
 
 from .._typing import Array
 from ..features import Audio, CepstralView, select_frames
+from ..features._frames import FRAMING
 from ..features._passages import Passage, passages
-from ..features._sounds import FRAMING
 from ._calibration import Calibration, StrangerSpread
 from ._space import SupervectorSpace
 

@@ -20,8 +20,8 @@ from ..features import (
     read_audio,
 )
 from ..features._channels import change_speed, through_random_channel
+from ..features._frames import FRAMING
 from ..features._passages import passages
-from ..features._sounds import FRAMING
 from ._background import BandViews, raw_frames
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import fft, signal
 
 from .._typing import Array
-from ._sounds import FRAMING
+from ._frames import FRAMING
 
 _RATE = FRAMING.sample_rate
 _ECHO_SAMPLES = _RATE // 2

@@ -8,7 +8,8 @@ from scipy.ndimage import uniform_filter1d
 
 from .._typing import Array
 from ..audio import Audio, Waveform, describe_audio, stream_audio
-from ._sounds import FRAMING, band_means, probe, quantile, speech_frames
+from ._frames import FRAMING, band_means, quantile
+from ._sounds import probe, speech_frames
 from ._spectra import power_spectra
 
 # A longer recording is cut, in a pause, into passages of at least half this length.

@@ -1,15 +1,11 @@
 """Which frames of a recording are speech, and not silence, a tone or a noise."""
 
-from functools import cache
-
 import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d, uniform_filter1d
 
 from .._typing import Array
 from ._activity import detect_activity
-from ._spectra import Framing
-
-FRAMING = Framing(sample_rate=16000, frame_length=0.025, frame_step=0.01)
+from ._frames import band_means, quantile
 
 _SILENCE_DB = 40.0
 _TINY = np.finfo(np.float32).tiny
@@ -27,18 +23,6 @@ _BEEPS = (7, 1.07, 0.002), (33, 1.35, 0.05)
 _NOISE_FRAMES, _NOISE_CHANGE_DB, _LAG_FRAMES = 101, 1.6, 10
 # What is left between tones and noises is their edges, unless it is this long.
 _LEFTOVER_FRAMES = 25
-
-
-@cache
-def band_means(*edges: float) -> Array:
-    """Return the matrix that averages power between consecutive `edges` in Hz."""
-    bands = np.digitize(FRAMING.frequencies, edges)[:, None] == range(1, len(edges))
-    return np.asarray(bands / bands.sum(axis=0), np.float32)
-
-
-def quantile(values: Array, share: float) -> Array:
-    """Return a quantile along the first axis, at a tenth of NumPy's overhead."""
-    return np.asarray(np.sort(values, axis=0)[round(share * (len(values) - 1))])
 
 
 def probe(power: Array, active: Array) -> Array:
