@@ -11,8 +11,9 @@ from .._typing import Array
 from ..encoders._background import Speech
 from ..encoders._gallery import Gallery
 from ..features import Audio, Clip, describe_audio, detect_activity
+from ..features._detector import detect_speech
 from ..features._frames import FRAMING
-from ..features._passages import passage_of, stretches
+from ..features._passages import _passage, stretches
 from ._clusters import cluster_frames
 from ._voices import STRANGER, Voices
 
@@ -88,8 +89,8 @@ def _clusters(
     # be: at its own level, and not at all if it is a tone or a noise.
     for label in np.argsort(-np.bincount(labels[active]), kind="stable"):
         frames = np.flatnonzero(labels == label)
-        heard = np.empty(0, np.float32), power[frames], energy[frames]
-        if len(frames) and (passage := passage_of(*heard)):
+        found = detect_speech(power[frames], energy[frames])
+        if passage := _passage(0, np.empty(0, np.float32), power[frames], found):
             speech = gallery.background.describe(passage)
             yield frames[passage.active & active[frames]], speech
 

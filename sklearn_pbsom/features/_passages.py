@@ -8,8 +8,8 @@ from scipy.ndimage import uniform_filter1d
 
 from .._typing import Array
 from ..audio import Audio, Waveform, describe_audio, stream_audio
+from ._detector import Detection, detect_sound, detect_speech
 from ._frames import FRAMING, band_means, quantile
-from ._sounds import probe, speech_frames
 from ._spectra import power_spectra
 
 # A longer recording is cut, in a pause, into passages of at least half this length.
@@ -18,6 +18,10 @@ _PAUSE_FRAMES = 50
 # This share of the mean power is added to every bin: codecs and gates leave holes.
 POWER_FLOOR = 1e-4
 _NO_POWER = 1e-30
+# No frame counts in the level for more than this many times the 90th percentile.
+_MAX_PEAK = 10
+# About this many frames, evenly spread, stand for all of them.
+_PROBE_FRAMES = 50
 
 # The top of a wide band is at most this far below the middle, rises and falls by
 # at least this much, and is no mirror image of the bottom.
@@ -38,13 +42,17 @@ class Passage:
     power : ndarray of shape (n_frames, 257)
         Spectra, scaled so that the active ones have a mean of 1 below 3.7 kHz.
     active : ndarray of shape (n_frames,)
-        False for the frames of silence, tones and noise.
+        The frames that tell of the voice: speech and the breaths beside it, but no
+        silence, music or noise.
+    speech : ndarray of shape (n_frames,)
+        The frames in which somebody is talking, with the brief stops inside a phrase.
     """
 
     start: int
     samples: Array
     power: Array
     active: Array
+    speech: Array
 
     def is_wide(self) -> bool:
         """Tell whether the voice reaches past 6 kHz, whatever the file's rate."""
@@ -57,7 +65,9 @@ class Passage:
         if quantile(levels, 0.98) - quantile(levels, 0.1) < _MIN_RANGE_DB:
             return False
         # Crude upsampling from 8 kHz reflects each harmonic about 4 kHz.
-        ripple = np.diff(np.log(probe(self.power, self.active)), axis=1)
+        rows = np.flatnonzero(self.active)
+        probes = self.power[rows[:: max(1, len(rows) // _PROBE_FRAMES)]]
+        ripple = np.diff(np.log(probes), axis=1)
         low, high = ripple[:, 16:96], -ripple[:, ::-1][:, 16:96]
         norms = np.linalg.norm(low) * np.linalg.norm(high)
         return bool(np.sum(low * high) < _MAX_MIRRORING * norms)
@@ -101,20 +111,19 @@ def stretches(
     yield take(len(energy)), power, energy
 
 
-def passage_of(
-    samples: Array, power: Array, energy: Array, start: int = 0, sift: bool = True
+def _passage(
+    start: int, samples: Array, power: Array, found: Detection | None
 ) -> Passage | None:
     """Return frames as a passage, or None if they hold no speech. Scales `power`."""
-    active = speech_frames(power, energy, sift)
-    if active is None:
+    if found is None:
         return None
-    total = active.astype(np.float32) @ power @ band_means(0, 3700)
-    level = total.item() / active.sum()
+    levels = (power @ band_means(0, 3700))[found.active, 0]
+    level = np.minimum(levels, _MAX_PEAK * quantile(levels, 0.9)).mean()
     if level < _NO_POWER:
         return None
     power *= np.float32(1 / level)
     power += np.float32(POWER_FLOOR)
-    return Passage(start, samples, power, active)
+    return Passage(start, samples, power, *found)
 
 
 def passages(
@@ -148,6 +157,7 @@ def passages(
     for samples, power, energy in stretches(
         audio, input_rate, name or describe_audio(audio)
     ):
-        if passage := passage_of(samples, power, energy, start, not all_speech):
+        found = detect_sound(energy) if all_speech else detect_speech(power, energy)
+        if passage := _passage(start, samples, power, found):
             yield passage
         start += len(energy)
