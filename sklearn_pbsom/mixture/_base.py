@@ -1,8 +1,9 @@
-"""The one fit loop."""
+"""What EM, DAEM and SOEM share: parameters, starts, and the course of a fit."""
 
 import warnings
 from abc import ABCMeta, abstractmethod
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -15,10 +16,11 @@ from .._runtime import single_threaded_blas
 from ._density import BaseDensity
 from ._form import Form, Moments
 from ._gaussians import Gaussians, checked, form_named
-from ._products import Array
+from ._loop import Loop, Run
+from ._refine import Refiner
 from ._rows import Rows, validate_rows
 from ._stages import Stage, separate_merged
-from ._start import PLACEMENTS, Placement, draw_start, in_order_of
+from ._start import PLACEMENTS, Placement, draw_start
 from ._update import Safeguards, maximize
 
 Seed = int | np.random.RandomState | None
@@ -26,22 +28,6 @@ Seed = int | np.random.RandomState | None
 # Online EM moves by (the batch's share of all rows so far) ** this, after Cappé and
 # Moulines 2009. Below 1, statistics from the poor early parameters fade away.
 _STREAM_DECAY = 0.6
-
-
-@dataclass
-class _Run:
-    """The state of a fit from one start."""
-
-    mixture: Gaussians
-    counts: Array
-    objectives: list[float] = field(default_factory=list)
-    stage_n_iter: list[int] = field(default_factory=list)
-    stage_converged: list[bool] = field(default_factory=list)
-    n_floored: int = 0
-
-    @property
-    def objective(self) -> float:
-        return self.objectives[-1] if self.objectives else -np.inf
 
 
 class BaseMixture(BaseDensity, metaclass=ABCMeta):
@@ -52,12 +38,14 @@ class BaseMixture(BaseDensity, metaclass=ABCMeta):
     _paper_settings: ClassVar[dict[str, Any]] = {
         "covariance_type": "diag",
         "init_params": "random_from_data",
+        "refine": False,
     }
 
     def __init__(
         self,
-        n_components: int = 1,
+        n_components: int | str = 1,
         *,
+        refine: bool | None = False,
         covariance_type: str = "diag",
         tol: float = 1e-3,
         reg_covar: float | None = None,
@@ -75,6 +63,7 @@ class BaseMixture(BaseDensity, metaclass=ABCMeta):
         n_jobs: int | None = None,
     ) -> None:
         self.n_components = n_components
+        self.refine = refine
         self.covariance_type = covariance_type
         self.tol = tol
         self.reg_covar = reg_covar
@@ -109,13 +98,54 @@ class BaseMixture(BaseDensity, metaclass=ABCMeta):
         """Check the subclass's own parameters, and list its stages."""
 
     def _size(self) -> int:
-        return int(self.n_components)
+        """Return the number of components that a fit starts with."""
+        return 1 if self._chooses_size else int(self.n_components)
+
+    @property
+    def _chooses_size(self) -> bool:
+        return isinstance(self.n_components, str) and self.n_components == "auto"
+
+    def _refines(self, last: Stage) -> bool:
+        return bool(self.refine)
+
+    def _refiner(
+        self, loop: Loop, stage: Stage, run: Run, rng: np.random.RandomState
+    ) -> Refiner:
+        return Refiner(loop, stage, rng)
+
+    @property
+    def _tries_without_heat(self) -> bool:
+        """Whether a refined fit also tries the last stage alone."""
+        return True
+
+    @property
+    def _heats_on_demand(self) -> bool:
+        """Whether it then skips the others, if that run leaves little to gain."""
+        return False
+
+    def _covariance_type(self) -> str:
+        return self.covariance_type
 
     def _placements(self) -> dict[str, Placement]:
         return PLACEMENTS
 
     def _check_parameters(self) -> None:
-        for name in ("n_components", "n_init", "verbose_interval"):
+        if self._chooses_size:
+            for name in ("weights_init", "means_init", "precisions_init"):
+                if getattr(self, name) is not None:
+                    raise ValueError(
+                        f"{name} fixes the number of components. Give that number as "
+                        "n_components, in place of 'auto'."
+                    )
+        elif isinstance(self.n_components, str):
+            raise ValueError(
+                f"n_components must be a number or 'auto', got {self.n_components!r}."
+            )
+        else:
+            check_scalar(self.n_components, "n_components", Integral, min_val=1)
+        if not (self.refine is None or isinstance(self.refine, bool | np.bool_)):
+            raise ValueError(f"refine must be True or False, got {self.refine!r}.")
+        for name in ("n_init", "verbose_interval"):
             check_scalar(getattr(self, name), name, Integral, min_val=1)
         check_scalar(self.max_iter, "max_iter", Integral, min_val=0)
         reg_covar = 0.0 if self.reg_covar is None else self.reg_covar
@@ -156,105 +186,77 @@ class BaseMixture(BaseDensity, metaclass=ABCMeta):
             given["factors"] = form.factorize(given["covariances"])
         return given
 
-    def _start(
-        self, rows: Rows, safeguards: Safeguards, rng: np.random.RandomState
-    ) -> Gaussians:
-        form, size = form_named(self.covariance_type), self._size()
+    def _start(self, loop: Loop, size: int, rng: np.random.RandomState) -> Gaussians:
+        form, rows = form_named(self._covariance_type()), loop.rows
         given = self._given_start(form, rows.X.shape[1])
         if given.keys() >= {"weights", "means", "covariances"}:
             return Gaussians(form, **given)
         placement = given.get("means", self._placements()[self.init_params])
         return replace(
-            draw_start(rows, form, size, placement, safeguards, rng), **given
+            draw_start(rows, form, size, placement, loop.safeguards, rng), **given
         )
-
-    def _converge(
-        self, run: _Run, rows: Rows, stage: Stage, safeguards: Safeguards, last: float
-    ) -> None:
-        """Alternate E-steps and M-steps at one stage, from the objective `last`."""
-        n_iter, converged = 0, False
-        while n_iter < self.max_iter and not converged:
-            moments, weights, objective = stage.expect(rows, run.mixture)
-            run.mixture, run.n_floored = maximize(
-                moments, weights, run.mixture, safeguards
-            )
-            run.counts = moments.counts * rows.weight_unit
-            run.objectives.append(objective)
-            n_iter, change, last = n_iter + 1, objective - last, objective
-            converged = abs(change) < self.tol
-            if self.verbose and n_iter % self.verbose_interval == 0:
-                print(f"  iteration {n_iter}: {objective:.5f}, change {change:.5f}")
-        run.stage_n_iter.append(n_iter)
-        run.stage_converged.append(bool(converged))
-        if self.verbose:
-            outcome = "converged" if converged else "did not converge"
-            print(
-                f"Stage {stage.value:.3g} {outcome} in {n_iter} iterations: {last:.5f}"
-            )
 
     def _anneal(
         self,
-        rows: Rows,
+        loop: Loop,
         stages: list[Stage],
-        safeguards: Safeguards,
+        start: Gaussians,
         rng: np.random.RandomState,
-        warm: bool,
-    ) -> _Run:
-        start = Gaussians.of(self) if warm else self._start(rows, safeguards, rng)
-        run = _Run(start, np.zeros(len(start.weights)))
+    ) -> Run:
+        run = Run.at(start)
         for stage in stages:
             if run.objectives:
                 run.mixture = separate_merged(
                     run.mixture, start, self._merge_radius, rng
                 )
-            last = self.lower_bound_ if warm else -np.inf
-            self._converge(run, rows, stage, safeguards, last)
-        ends_plain = stages[-1].neighborhood is None and len(stages) > 1
-        if ends_plain and run.objectives and self.means_init is None:
-            self._rescue(run, rows, stages[-1], safeguards, rng)
+            loop.converge(run, stage)
         return run
 
-    def _rescue(
-        self,
-        run: _Run,
-        rows: Rows,
-        stage: Stage,
-        safeguards: Safeguards,
-        rng: np.random.RandomState,
-    ) -> None:
-        """Redo the last stage from k-means, if annealing ended below even that start.
+    def _best_run(self, loop: Loop, stages: list[Stage], warm: bool) -> Run:
+        rng, last = check_random_state(self.random_state), stages[-1]
+        refines = self._refines(last) and loop.max_iter > 0
 
-        Few components on well-parted clusters can cool into a split across them all.
-        """
-        form, size = run.mixture.form, len(run.counts)
-        rival = draw_start(rows, form, size, PLACEMENTS["kmeans"], safeguards, rng)
-        rival = in_order_of(run.mixture, rival)
-        if not stage.learn_weights:
-            rival = replace(rival, weights=run.mixture.weights)
-        _, _, objective = stage.expect(rows, rival)
-        if objective > run.objective + self.tol:
-            del run.objectives[-run.stage_n_iter.pop() :], run.stage_converged[-1]
-            run.mixture = rival
-            self._converge(run, rows, stage, safeguards, -np.inf)
+        def finished(runs: Iterable[Run]) -> Run:
+            best = max(runs, key=lambda run: run.objective)
+            if self._chooses_size and loop.max_iter:
+                self._refiner(loop, last, best, rng).grow(
+                    best, lambda size: self._start(loop, size, rng)
+                )
+            elif refines and best.stage_converged[-1]:
+                self._refiner(loop, last, best, rng).refine(best)
+            return best
+
+        if warm:  # It skips to the last stage: heating again would melt what it has.
+            run = Run.at(Gaussians.of(self))
+            return finished([loop.converge(run, last, self.lower_bound_)])
+        # All are drawn first, so that a seed gives every class the same starts.
+        starts = [self._start(loop, self._size(), rng) for _ in range(self.n_init)]
+        heated = (self._anneal(loop, stages, start, rng) for start in starts)
+        if not (refines and len(stages) > 1 and self._tries_without_heat):
+            return finished(heated)
+        cold = finished(loop.converge(Run.at(start), last) for start in starts)
+        if cold.is_complete and self._heats_on_demand:
+            return cold
+        best = finished(heated)
+        _, _, reached = last.expect(loop.rows, cold.mixture)
+        if reached > best.objective and cold.stage_converged[-1]:
+            best.jump_to(cold)
+        return best
 
     def _fit(self, X: ArrayLike, sample_weight: ArrayLike | None, warm: bool) -> None:
         self._check_parameters()
-        # A warm start skips to the last stage: heating again would melt what it has.
-        stages = self._stages()[-1 if warm else 0 :]
+        stages = self._stages()
         rows = self._training_rows(X, sample_weight, reset=not warm)
-        rng = check_random_state(self.random_state)
         with single_threaded_blas:
             safeguards = Safeguards.for_rows(rows, self.reg_covar, self.variance_floor)
-            runs = (
-                self._anneal(rows, stages, safeguards, rng, warm)
-                for _ in range(1 if warm else self.n_init)
-            )
-            best = max(runs, key=lambda run: run.objective)
+            every = self.verbose_interval if self.verbose else 0
+            loop = Loop(rows, safeguards, self.tol, self.max_iter, every)
+            best = self._best_run(loop, stages, warm)
             self._publish(best.mixture, rows.X.dtype)
         self.reg_covar_, self.variance_floor_ = safeguards.added, safeguards.floor
         self.counts_, self.n_floored_ = best.counts, best.n_floored
         self.lower_bounds_, self.lower_bound_ = best.objectives, best.objective
-        self.stage_values_ = np.array([stage.value for stage in stages])
+        self.stage_values_ = np.array(best.stage_values)
         self.stage_n_iter_ = np.array(best.stage_n_iter)
         self.stage_converged_ = np.array(best.stage_converged)
         self.n_iter_, self.converged_ = len(best.objectives), best.stage_converged[-1]
@@ -264,7 +266,7 @@ class BaseMixture(BaseDensity, metaclass=ABCMeta):
     ) -> Rows:
         """Check the rows, and that they can start a fit or continue the last one."""
         size = self._size()
-        if not reset and len(self.weights_) != size:
+        if not (reset or self._chooses_size) and len(self.weights_) != size:
             raise ValueError(
                 f"Cannot go on from {len(self.weights_)} fitted components with "
                 f"n_components={size}. Fit afresh, without warm_start."
@@ -330,30 +332,64 @@ class BaseMixture(BaseDensity, metaclass=ABCMeta):
         self
             The updated mixture.
         """
-        if not self.__sklearn_is_fitted__():
-            self._fit(X, sample_weight, warm=False)
-            return self
-        self._check_parameters()
-        stage = self._stages()[-1]
-        rows = self._training_rows(X, sample_weight, reset=False)
-        old = Gaussians.of(self)
-        safeguards = Safeguards(self.reg_covar_, self.variance_floor_)
-        with single_threaded_blas:
-            batch, weights, objective = stage.expect(rows, old)
-            seen, new = self.counts_.sum(), batch.counts.sum() * rows.weight_unit
-            step = (new / (seen + new)) ** _STREAM_DECAY
+        return self._add_rows(X, sample_weight, _STREAM_DECAY, 1)
+
+    def absorb(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Add rows to the fit, with the earlier ones at their full weight.
+
+        Incremental EM (Neal and Hinton 1998): the fitted components stand for the
+        earlier rows, and the last stage runs on the new ones until it converges.
+        Unlike `partial_fit` it forgets nothing, so it suits a few large additions.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The new rows. A mixture that is not fitted yet is fitted to them.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Non-negative weights.
+
+        Returns
+        -------
+        self
+            The updated mixture.
+        """
+        return self._add_rows(X, sample_weight, 1.0, max(self.max_iter, 1))
+
+    def _add_rows(
+        self, X: ArrayLike, sample_weight: ArrayLike | None, decay: float, n_steps: int
+    ) -> Self:
+        with self._unchanged_on_failure(), single_threaded_blas:
+            if not self.__sklearn_is_fitted__():
+                self._fit(X, sample_weight, warm=False)
+                return self
+            self._check_parameters()
+            stage = self._stages()[-1]
+            rows = self._training_rows(X, sample_weight, reset=False)
+            mixture = old = Gaussians.of(self)
+            safeguards = Safeguards(self.reg_covar_, self.variance_floor_)
             spreads = old.covariances - old.form.from_variances(self.reg_covar_[None])
-            kept = self.counts_ / (seen or 1) * (1 - step)
-            moments = Moments(old.form, kept, old.means, spreads) + replace(
-                batch, counts=batch.counts / batch.counts.sum() * step
-            )
-            weights = old.weights + step * (weights - old.weights)
-            mixture, self.n_floored_ = maximize(moments, weights, old, safeguards)
+            seen, objectives = self.counts_.sum(), [self.lower_bound_]
+            for _ in range(n_steps):
+                batch, weights, objective = stage.expect(rows, mixture)
+                new = batch.counts.sum() * rows.weight_unit
+                step = (new / (seen + new)) ** decay
+                kept = self.counts_ / (seen or 1) * (1 - step)
+                moments = Moments(old.form, kept, old.means, spreads) + replace(
+                    batch, counts=batch.counts / batch.counts.sum() * step
+                )
+                weights = old.weights + step * (weights - old.weights)
+                mixture, self.n_floored_ = maximize(moments, weights, old, safeguards)
+                self.converged_ = bool(abs(objective - objectives[-1]) < self.tol)
+                objectives.append(objective)
+                if self.converged_ and len(objectives) > 2:
+                    break
             self._publish(mixture, self.means_.dtype)
-        self.counts_ = moments.counts * (seen + new)
-        self.converged_ = bool(abs(objective - self.lower_bound_) < self.tol)
-        self.lower_bound_, self.n_iter_ = objective, self.n_iter_ + 1
-        self.lower_bounds_.append(objective)
-        self.stage_n_iter_[-1] += 1
-        self.stage_converged_[-1] = self.converged_
+        # Rebound and not changed in place, so that a shallow copy is a safe snapshot.
+        self.counts_, n_made = moments.counts * (seen + new), len(objectives) - 1
+        self.lower_bound_, self.n_iter_ = objective, self.n_iter_ + n_made
+        self.lower_bounds_ = self.lower_bounds_ + objectives[1:]
+        self.stage_n_iter_ = np.r_[
+            self.stage_n_iter_[:-1], self.stage_n_iter_[-1] + n_made
+        ]
+        self.stage_converged_ = np.r_[self.stage_converged_[:-1], self.converged_]
         return self

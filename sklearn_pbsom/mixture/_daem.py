@@ -1,6 +1,7 @@
 """A Gaussian mixture trained by deterministic annealing."""
 
 import math
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,25 +10,32 @@ from ._base import BaseMixture, Seed
 from ._stages import Schedule, Stage, schedule_values
 
 _SCHEDULES = {"sqrt": math.sqrt, "linear": float}
+_N_STAGES = 10
 
 
 class DAEMMixture(BaseMixture):
     """Gaussian mixture trained by deterministic annealing EM (Ueda and Nakano 1998).
 
     Posteriors are softened by an inverse temperature beta, which rises to 1 in
-    stages. Parameters and attributes not listed here are those of `EMMixture`;
-    `tol` and `max_iter` apply to each stage.
+    stages, and then components are split and merged. The result is at least as likely
+    as that of `EMMixture` with the same seed. Parameters and attributes not listed
+    here are those of `EMMixture`; `tol` and `max_iter` apply to each stage.
 
     Parameters
     ----------
-    n_components : int, default=1
-        Number of Gaussians.
+    n_components : int or "auto", default=1
+        Number of Gaussians. "auto" searches for the number with the best BIC.
+    refine : bool, default=True
+        Whether to split and merge, both after annealing and after plain EM from the
+        same start, and keep the likelier result. False is annealing alone.
     beta_schedule : {"sqrt", "linear"}, callable or sequence, default="sqrt"
         Stage i has beta = `beta_schedule(i / n_stages)`, for i from 1 to `n_stages`.
         A sequence lists the positive betas. If the last is not 1, a stage at 1
         follows.
-    n_stages : int, default=10
-        Number of stages, unless the schedule is a sequence. 1 is plain EM.
+    n_stages : int, default=None
+        Number of stages, unless the schedule is a sequence. 1 is plain EM. None is
+        10, but the "sqrt" schedule then skips to its last stage where heat cannot
+        help: with `means_init` or "auto", or if refined EM leaves nothing to split.
 
     Examples
     --------
@@ -38,13 +46,18 @@ class DAEMMixture(BaseMixture):
     """
 
     _merge_radius = 0.7
+    _paper_settings: ClassVar[dict[str, Any]] = {
+        **BaseMixture._paper_settings,
+        "n_stages": _N_STAGES,
+    }
 
     def __init__(
         self,
-        n_components: int = 1,
+        n_components: int | str = 1,
         *,
+        refine: bool = True,
         beta_schedule: Schedule = "sqrt",
-        n_stages: int = 10,
+        n_stages: int | None = None,
         covariance_type: str = "diag",
         tol: float = 1e-3,
         reg_covar: float | None = None,
@@ -63,6 +76,7 @@ class DAEMMixture(BaseMixture):
     ) -> None:
         super().__init__(
             n_components,
+            refine=refine,
             covariance_type=covariance_type,
             tol=tol,
             reg_covar=reg_covar,
@@ -87,11 +101,19 @@ class DAEMMixture(BaseMixture):
             "beta_schedule",
             self.beta_schedule,
             _SCHEDULES,
-            self.n_stages,
+            _N_STAGES if self.n_stages is None else self.n_stages,
             progress=lambda n: np.arange(1, n + 1) / n,
         )
         if betas.min() <= 0:
             raise ValueError(f"Every beta must be positive, got {betas.tolist()}.")
         if betas[-1] != 1:
             betas = np.append(betas, 1)
-        return [Stage(value=beta, beta=beta) for beta in betas]
+        stages = [Stage(value=beta, beta=beta) for beta in betas]
+        # Heat would melt the user's start, and has nothing to do for one component.
+        cold = self.means_init is not None or self._chooses_size
+        return stages[-1:] if cold and self._heats_on_demand else stages
+
+    @property
+    def _heats_on_demand(self) -> bool:
+        is_sqrt = isinstance(self.beta_schedule, str) and self.beta_schedule == "sqrt"
+        return is_sqrt and self.n_stages is None

@@ -22,6 +22,11 @@ class BaseDensity(DensityMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "means_")
 
+    @property
+    def n_components_(self) -> int:
+        """The number of fitted components."""
+        return len(self.weights_)
+
     @contextmanager
     def _unchanged_on_failure(self) -> Iterator[None]:
         before = dict(self.__dict__)

@@ -52,6 +52,9 @@ class Diagonal(Form):
         logs *= n_features // factors.shape[1]
         return logs
 
+    def log_volumes(self, covariances: Array, n_features: int) -> Array:
+        return self.log_determinants(covariances, n_features)
+
     def color(self, noise: Array, factor: Array) -> Array:
         return noise / factor
 

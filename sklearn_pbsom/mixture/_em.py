@@ -9,8 +9,11 @@ class EMMixture(BaseMixture):
 
     Parameters
     ----------
-    n_components : int, default=1
-        Number of Gaussians.
+    n_components : int or "auto", default=1
+        Number of Gaussians. "auto" searches for the number with the best BIC.
+    refine : bool, default=False
+        Whether to split and merge components after convergence, for as long as that
+        raises the likelihood. "auto" always does.
     covariance_type : {"diag", "spherical", "full", "tied"}, default="diag"
         As in scikit-learn, where the default is "full".
     tol : float, default=1e-3
@@ -44,6 +47,8 @@ class EMMixture(BaseMixture):
 
     Attributes
     ----------
+    n_components_ : int
+        Number of Gaussians, as given or chosen.
     weights_ : ndarray of shape (n_components,)
         Mixing weights.
     means_ : ndarray of shape (n_components, n_features)

@@ -92,6 +92,10 @@ class Form(ABC):
         """Return the log-determinant of each factor."""
 
     @abstractmethod
+    def log_volumes(self, covariances: Array, n_features: int) -> Array:
+        """Return the log-determinant of each covariance."""
+
+    @abstractmethod
     def color(self, noise: Array, factor: Array) -> Array:
         """Give (n_rows, n_features) white noise the covariance of one component."""
 
@@ -138,6 +142,11 @@ class Moments:
 
     def _per_matrix(self, values: Array) -> Array:
         return values.reshape(-1, *[1] * (self.covariances.ndim - 1))
+
+    def __getitem__(self, chosen: Array) -> "Moments":
+        return Moments(
+            self.form, self.counts[chosen], self.means[chosen], self.covariances[chosen]
+        )
 
     def __add__(self, other: "Moments") -> "Moments":
         counts = self.counts + other.counts

@@ -73,6 +73,9 @@ class Full(Form):
     def log_determinants(self, factors: Array, n_features: int) -> Array:
         return np.asarray(np.log(self.variances(factors)).sum(axis=1))
 
+    def log_volumes(self, covariances: Array, n_features: int) -> Array:
+        return np.asarray(np.linalg.slogdet(covariances).logabsdet)
+
     def color(self, noise: Array, factor: Array) -> Array:
         return np.asarray(solve_triangular(factor, noise.T, trans="T").T)
 

@@ -126,6 +126,12 @@ class Gaussians:
             mixture.precisions_cholesky_,
         )
 
+    def reordered(self, order: Array) -> "Gaussians":
+        """Return the same mixture, with component `order[k]` as number k."""
+        own = order if len(self.factors) > 1 else slice(None)
+        arrays = self.means[order], self.covariances[own], self.factors[own]
+        return Gaussians(self.form, self.weights[order], *arrays)
+
     @property
     def log_weights(self) -> Array:
         """Logarithms of the weights, finite even where a weight is 0."""

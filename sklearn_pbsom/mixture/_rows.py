@@ -33,6 +33,24 @@ class Rows:
         )
         return self.X[indices], weights
 
+    def sample(self, size: int, rng: np.random.RandomState) -> tuple[Array, Array]:
+        """Fetch all the rows and their weights, or `size` of them if they are more."""
+        if len(self.X) <= size:
+            return self.take(np.arange(len(self.X)))
+        generator = np.random.default_rng(rng.randint(2**31 - 1))
+        return self.take(np.sort(generator.choice(len(self.X), size, replace=False)))
+
+    def effective_count(self) -> float:
+        """Return the number of rows that these stand for, as evidence.
+
+        A weight counts copies. Small weights only give proportions, so the count is
+        at least that of equal rows with the same precision (Kish 1965).
+        """
+        if self.weights is None:
+            return float(len(self.X))
+        total, squares = float(self.weights.sum()), float((self.weights**2).sum())
+        return total * max(self.weight_unit, total / squares)
+
     def moments(self, form: Form, logits: Quadratics) -> Moments:
         """Run one E-step over all the rows."""
         return gather_moments(form, logits, self.X, self.weights, self.n_jobs)

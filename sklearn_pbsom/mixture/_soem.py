@@ -1,6 +1,7 @@
 """A Gaussian mixture trained as a probabilistic self-organizing map."""
 
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -13,11 +14,11 @@ from sklearn.utils.validation import check_is_fitted
 from ._base import BaseMixture, Seed
 from ._gaussians import Gaussians
 from ._lattice import Lattice, two_nearest
+from ._loop import Loop, Run
 from ._products import Array
-from ._rows import Rows
+from ._refine import Refiner
 from ._stages import Schedule, Stage, schedule_values
-from ._start import PLACEMENTS, Placement, principal_plane
-from ._update import Safeguards
+from ._start import PLACEMENTS, Placement, in_order_of, principal_plane
 
 
 class SOEMMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMixture):
@@ -53,6 +54,9 @@ class SOEMMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMixture
         Bouziane et al. 2018 it is not, and training depends on the data's units.
     learn_weights : bool, default=False
         Whether to estimate the mixing weights, or keep them equal.
+    refine : bool, default=None
+        Whether to split and merge nodes after the last stage, and put them back in
+        the order of the lattice. None does so if the last sigma is 0.
     beta : float, default=None
         Power on the posteriors in training. At the paper's 1, nodes overlap widely
         and a map of few features shrinks; at 2 it spreads like Kohonen's. None is 2,
@@ -87,6 +91,7 @@ class SOEMMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMixture
         **BaseMixture._paper_settings,
         "neighborhood": "printed",
         "beta": 1.0,
+        "sigma_start": 1.0,
     }
 
     def __init__(
@@ -96,12 +101,13 @@ class SOEMMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMixture
         grid_shape: tuple[int, int] | None = None,
         cells: str = "rectangular",
         surface: str = "sheet",
-        sigma_start: float = 1.0,
+        sigma_start: float | None = None,
         sigma_end: float = 0.0,
         sigma_schedule: Schedule = "linear",
         n_stages: int = 10,
         neighborhood: str = "normalized",
         learn_weights: bool = False,
+        refine: bool | None = None,
         beta: float | None = None,
         covariance_type: str = "diag",
         tol: float = 1e-3,
@@ -121,6 +127,7 @@ class SOEMMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMixture
     ) -> None:
         super().__init__(
             n_components,
+            refine=refine,
             covariance_type=covariance_type,
             tol=tol,
             reg_covar=reg_covar,
@@ -154,6 +161,11 @@ class SOEMMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMixture
         return tags
 
     def _lattice(self) -> Lattice:
+        if self._chooses_size:
+            raise ValueError(
+                "A lattice cannot choose its size. Give n_components or grid_shape, or "
+                "use DAEMMixture('auto')."
+            )
         return Lattice.of(self.n_components, self.grid_shape, self.cells, self.surface)
 
     def _size(self) -> int:
@@ -161,6 +173,24 @@ class SOEMMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMixture
 
     def _placements(self) -> dict[str, Placement]:
         return {"pca": principal_plane(self._lattice().layout), **PLACEMENTS}
+
+    @property
+    def _has_default_schedule(self) -> bool:
+        return self.sigma_start is None and isinstance(self.sigma_schedule, str)
+
+    def _refines(self, last: Stage) -> bool:
+        if self.refine is None:
+            return last.neighborhood is None
+        return self.refine
+
+    @property
+    def _tries_without_heat(self) -> bool:
+        return self.means_init is not None  # Any other start would lose the order.
+
+    def _refiner(
+        self, loop: Loop, stage: Stage, run: Run, rng: np.random.RandomState
+    ) -> Refiner:
+        return Refiner(loop, stage, rng, partial(in_order_of, run.mixture.means))
 
     def _stages(self) -> list[Stage]:
         if self.neighborhood not in ("normalized", "printed"):
@@ -172,7 +202,8 @@ class SOEMMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMixture
             isinstance(self.beta, Real) and self.beta > 0
         ):
             raise ValueError(f"beta must be positive or None, got {self.beta!r}.")
-        first = check_scalar(self.sigma_start, "sigma_start", Real, min_val=0)
+        first = 1.0 if self.sigma_start is None else self.sigma_start
+        check_scalar(first, "sigma_start", Real, min_val=0)
         last = check_scalar(self.sigma_end, "sigma_end", Real, min_val=0)
         first = max(first, last)
         sigmas = schedule_values(
@@ -205,15 +236,15 @@ class SOEMMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMixture
             stages[sharp] = (
                 replace(s, beta=2, learn_weights=False) for s in stages[sharp]
             )
-        return stages
+        # A wide kernel would melt the user's start.
+        melts = self.means_init is not None and self._has_default_schedule
+        return stages[-1:] if melts else stages
 
-    def _start(
-        self, rows: Rows, safeguards: Safeguards, rng: np.random.RandomState
-    ) -> Gaussians:
-        start = super()._start(rows, safeguards, rng)
-        if self.weights_init is not None and self.learn_weights:
+    def _start(self, loop: Loop, size: int, rng: np.random.RandomState) -> Gaussians:
+        start = super()._start(loop, size, rng)
+        if self.weights_init is not None:
             return start
-        return replace(start, weights=np.full(self._size(), 1 / self._size()))
+        return replace(start, weights=np.full(size, 1 / size))
 
     def _fit(self, X: ArrayLike, sample_weight: ArrayLike | None, warm: bool) -> None:
         super()._fit(X, sample_weight, warm)

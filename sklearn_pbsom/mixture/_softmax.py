@@ -85,7 +85,7 @@ def _exp32(x: Any) -> Any:
 
 
 @kernel("contract")
-def _exp64(x: Any) -> Any:
+def exp64(x: Any) -> Any:
     power = np.rint(x * _LOG2_E)
     rest = x - power * _LN_2
     series = 0.0
@@ -150,7 +150,7 @@ def softmax_block(
                 share[j] += logits[k, j]
         else:
             for j in range(width):
-                logits[k, j] = _exp64(np.float64(logits[k, j] - peak[j]))
+                logits[k, j] = exp64(np.float64(logits[k, j] - peak[j]))
                 share[j] += logits[k, j]
     for j in range(n_rows):
         out.log_totals[mixture, start + j] = np.float64(peak[j]) + np.log(share[j])

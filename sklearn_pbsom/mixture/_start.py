@@ -1,7 +1,6 @@
 """Where a fit starts: centers placed on a sample of the rows, and their spread."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -75,13 +74,8 @@ def draw_start(
     Distances are taken in the units of the data, as k-means does. Where those are
     very unlike, standardized units get a try too, and the likelier start wins.
     """
-    n_rows = len(rows.X)
     size = max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COMPONENT * n_components)
-    if n_rows <= size:
-        X, weights = rows.take(np.arange(n_rows))
-    else:
-        generator = np.random.default_rng(rng.randint(2**31 - 1))
-        X, weights = rows.take(np.sort(generator.choice(n_rows, size, replace=False)))
+    X, weights = rows.sample(size, rng)
     shares = weights / weights.sum()
     origin = X[0] + shares @ (X - X[0])  # Exact for a constant column.
     centered = X - origin
@@ -119,7 +113,7 @@ def draw_start(
     return max(starts, key=lambda start: float(start.log_likelihood(X) @ shares))
 
 
-def in_order_of(mixture: Gaussians, start: Gaussians) -> Gaussians:
-    """Renumber a drawn start so that its components lie near those of `mixture`."""
-    _, order = linear_sum_assignment(cdist(mixture.means, start.means, "sqeuclidean"))
-    return replace(start, weights=start.weights[order], means=start.means[order])
+def in_order_of(means: Array, mixture: Gaussians) -> Gaussians:
+    """Renumber a mixture's components so that each lies near its row of `means`."""
+    _, order = linear_sum_assignment(cdist(means, mixture.means, "sqeuclidean"))
+    return mixture.reordered(order)

@@ -58,9 +58,11 @@ def test_both_reduce_to_em(naive, form):
     X = naive.clusters()
     params = {"n_components": 4, "covariance_type": form, "random_state": 0}
     expected = EMMixture(**params).fit(X).means_
-    assert_array_equal(DAEMMixture(**params, n_stages=1).fit(X).means_, expected)
+    assert_array_equal(
+        DAEMMixture(**params, n_stages=1, refine=False).fit(X).means_, expected
+    )
     params = naive.start(X, 4, form)
-    plain = SOEMMixture(**params, sigma_start=0, learn_weights=True)
+    plain = SOEMMixture(**params, sigma_start=0, learn_weights=True, refine=False)
     assert_array_equal(plain.fit(X).means_, EMMixture(**params).fit(X).means_)
 
 
