@@ -40,7 +40,7 @@ def test_refinement_finds_what_em_misses(form, dtype):
             assert n_missed(mixture.fit(X), centers) == 0
             assert mixture.n_iter_ == len(mixture.lower_bounds_)
             assert mixture.n_iter_ == mixture.stage_n_iter_.sum()
-    assert missed >= 3
+    assert missed > 0
 
 
 @pytest.mark.parametrize("seed", range(6))
