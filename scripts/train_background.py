@@ -9,7 +9,7 @@ from pathlib import Path
 from sklearn_pbsom.datasets import load_speakers
 from sklearn_pbsom.speaker import train_background
 
-SHIPPED = Path(__file__).parents[1] / "sklearn_pbsom" / "encoders" / "background.npz"
+SHIPPED = Path(__file__).parents[1] / "sklearn_pbsom" / "encoders" / "background.pbsom"
 
 if __name__ == "__main__":
     if len(sys.argv) != 2:

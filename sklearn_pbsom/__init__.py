@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .encoders import VoiceEncoder
     from .features import MFCC, Clip, FrameWise, read_audio
     from .mixture import DAEMMixture, EMMixture, MAPMixture, SOEMMixture
     from .persistence import load, save
@@ -24,6 +25,7 @@ __all__ = [
     "SpeakerIdentifier",
     "SpeakerRecognizer",
     "Supervectors",
+    "VoiceEncoder",
     "load",
     "read_audio",
     "save",
@@ -31,6 +33,8 @@ __all__ = [
 
 # Names load on first use, because importing scikit-learn takes about a second.
 _NAMES_BY_PACKAGE = {
+    "audio": (),
+    "encoders": ("VoiceEncoder",),
     "features": ("MFCC", "Clip", "FrameWise", "read_audio"),
     "mixture": ("DAEMMixture", "EMMixture", "MAPMixture", "SOEMMixture"),
     "persistence": ("load", "save"),

@@ -16,6 +16,7 @@ ROOT = Path(sklearn_pbsom.__file__).parent
 ORDER = [
     "mixture",
     "search",
+    "persistence",
     "audio",
     "features",
     "datasets",
@@ -24,7 +25,6 @@ ORDER = [
     "diarization",
     "speaker",
     "plot",
-    "persistence",
     "cli",
 ]
 MAY_IMPORT = {name: set(ORDER[:i]) for i, name in enumerate(ORDER)} | {"search": set()}

@@ -18,7 +18,7 @@ def seconds_of_speech(speakers: Speakers) -> dict[Any, float]:
         seconds = [voiceprint.seconds for voiceprint in classifier.voiceprints_]
     else:
         step = getattr(next(iter(speakers.front), None), "frame_step", 0.01)
-        seconds = [model.n_frames * step for model in classifier.models_]
+        seconds = [model.n_frames * step for model in classifier.gallery_.models]
     return {
         label: round(float(own), 2)
         for label, own in zip(speakers.labels, seconds, strict=True)

@@ -10,7 +10,7 @@ from scipy.ndimage import uniform_filter1d
 
 from .._runtime import kernel
 from .._typing import Array
-from ..encoders._gallery import Gallery
+from ..encoders._classical import ClassicalScorer
 from ..features import CepstralView
 from ..features._frames import FRAMING
 from ..features._passages import POWER_FLOOR
@@ -90,7 +90,7 @@ def _whitened_cepstra(power: Array) -> Array:
     return np.asarray(cepstra @ np.linalg.inv(factor).T.astype(np.float32))
 
 
-def _enrolled_evidence(power: Array, active: Array, gallery: Gallery) -> Array:
+def _enrolled_evidence(power: Array, active: Array, gallery: ClassicalScorer) -> Array:
     """Return each block's log-likelihood ratio for the speakers who fit somewhere.
 
     The first column is 0, for anybody else. These Gaussians include the microphone,
@@ -167,7 +167,7 @@ def held_out_scores(moments: Array, members: Array) -> Array:
     return scores
 
 
-def cluster_frames(power: Array, active: Array, gallery: Gallery) -> Array:
+def cluster_frames(power: Array, active: Array, gallery: ClassicalScorer) -> Array:
     """Return the number of each frame's cluster, or that of the nearest active one.
 
     A cluster holds one voice, and a voice may have several clusters.

@@ -9,7 +9,7 @@ from scipy.ndimage import grey_closing
 from .._runtime import single_threaded_blas
 from .._typing import Array
 from ..encoders._background import Speech
-from ..encoders._gallery import Gallery
+from ..encoders._classical import ClassicalScorer
 from ..features import Audio, Clip, describe_audio, detect_activity
 from ..features._detector import detect_speech
 from ..features._frames import FRAMING
@@ -76,7 +76,7 @@ def _parts(stream: Iterable[tuple[Array, ...]]) -> Iterator[tuple[Array, Array]]
 
 
 def _clusters(
-    power: Array, energy: Array, gallery: Gallery
+    power: Array, energy: Array, gallery: ClassicalScorer
 ) -> Iterator[tuple[Array, Speech]]:
     """Yield the frame numbers and the statistics of each cluster of speech."""
     active = detect_activity(energy, silence_db=_QUIETEST_DB)

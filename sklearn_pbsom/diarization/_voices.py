@@ -8,7 +8,7 @@ import numpy as np
 
 from .._typing import Array
 from ..encoders._background import Speech
-from ..encoders._gallery import Gallery, Voiceprint
+from ..encoders._classical import ClassicalEncoder, ClassicalScorer, Template
 
 STRANGER = -1
 
@@ -33,7 +33,7 @@ class _Voice:
     lift: float  # The part of any score that proves nothing, such as a shared room's.
     speaker: int  # Who `predict` would say that it is.
 
-    def closeness(self, score: float, other: Speech) -> float:
+    def closeness(self, score: float, other: Speech | Template) -> float:
         """Extrapolate its score with `other` to unlimited speech on both sides."""
         sides = self.speech.n_frames, other.n_frames
         return (score - self.lift) * prod(1 + _HALF_FRAMES / n for n in sides) ** 0.5
@@ -44,7 +44,7 @@ class Voices:
 
     Parameters
     ----------
-    gallery : Gallery
+    gallery : ClassicalScorer
         The speakers to look for.
     standing, decide : callable
         Those of a classifier of these speakers, which answers with a column or
@@ -55,27 +55,27 @@ class Voices:
 
     def __init__(
         self,
-        gallery: Gallery,
+        gallery: ClassicalScorer,
         standing: Callable[[Array], Array],
         decide: Callable[[Array], Array],
         threshold: float,
     ) -> None:
         self.gallery, self._standing, self._decide = gallery, standing, decide
         # A model that is stricter than usual about strangers is as strict about links.
-        usual = gallery.background.calibration.threshold(0.05, len(gallery.voiceprints))
+        usual = gallery.background.calibration.threshold(0.05, len(gallery.templates))
         self._caution = max(threshold - usual, 0.0)
         self._voices: list[_Voice] = []
-        self._prints: list[Voiceprint] = []
+        self._prints: list[Template] = []
 
     def _judged(self, speech: Speech) -> _Voice:
-        scores = self.gallery.scores(speech)
+        scores = self.gallery.compare(speech).scores
         lift = scores.max() - self._standing(scores[None]).max()
         speaker = int(self._decide(scores[None])[0])
         return _Voice(speech, scores, lift + self._caution, speaker)
 
     def _fit(self, voice: _Voice, speaker: int) -> float:
         """Return the closeness of a voice to an enrolled speaker."""
-        enrolled = self.gallery.voiceprints[speaker].speech
+        enrolled = self.gallery.templates[speaker]
         return voice.closeness(voice.scores[speaker], enrolled)
 
     def _bar(self, voice: _Voice) -> float:
@@ -89,7 +89,7 @@ class Voices:
         """Return the number of the voice that `new` continues, if there is one."""
         if not self._voices:
             return None
-        heard = Gallery(self._prints, self.gallery.background)
+        heard = ClassicalScorer(self._prints, self.gallery.background)
         scores = heard.voice_scores(new.speech)
         for number in np.argsort(-scores):
             old = self._voices[number]
@@ -110,7 +110,7 @@ class Voices:
             number, voice = len(self._voices), new
         else:
             voice = self._judged(self._voices[number].speech + speech)
-        voiceprint = Voiceprint.of(voice.speech, self.gallery.background)
+        voiceprint = ClassicalEncoder(self.gallery.background).template(voice.speech)
         self._voices[number : number + 1] = [voice]
         self._prints[number : number + 1] = [voiceprint]
         return number, new.scores
@@ -121,7 +121,7 @@ class Voices:
         The voice that matches a speaker best shows how well that speaker matches in
         this recording, and so sets the bar for other voices that claim the name.
         """
-        bars = np.full(len(self.gallery.voiceprints), np.inf)
+        bars = np.full(len(self.gallery.templates), np.inf)
         for voice in sorted(self._voices, key=lambda voice: voice.scores.max()):
             if voice.speaker != STRANGER:
                 own = self._fit(voice, voice.speaker)

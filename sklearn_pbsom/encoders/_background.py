@@ -1,24 +1,22 @@
 """What is known of voices in general, and how it turns audio into statistics."""
 
-import zlib
-from dataclasses import dataclass, fields, is_dataclass
-from functools import cache, reduce
+from dataclasses import dataclass
+from functools import cache
 from operator import add
 from pathlib import Path
-from typing import Any, Self, get_args, get_origin, get_type_hints
-from zipfile import BadZipFile
+from typing import Self
 
 import numpy as np
-from numpy.lib.npyio import NpzFile
 
 from .._typing import Array
-from ..features import Audio, CepstralView, select_frames
+from ..features import CepstralView, select_frames
 from ..features._frames import FRAMING
-from ..features._passages import Passage, passages
+from ..features._passages import Passage
+from ..persistence import load, save
 from ._calibration import Calibration, StrangerSpread
 from ._space import SupervectorSpace
 
-SHIPPED = Path(__file__).with_name("background.npz")
+SHIPPED = Path(__file__).with_name("background.pbsom")
 # From this many active frames on, a clip is judged by its supervector alone.
 SENTENCE_FRAMES = 400
 
@@ -127,53 +125,39 @@ class Background:
     spread: StrangerSpread
     calibration: Calibration
 
-    def describe(
-        self, passage: Passage, wide: bool | None = None, lean: bool = False
-    ) -> Speech:
-        """Return the statistics of a passage. Its band is measured unless given.
+    def describe(self, passage: Passage, *, widest_only: bool = False) -> Speech:
+        """Return the statistics of a passage.
 
-        `lean` leaves zeros for what is not needed against wide-band speakers.
+        `widest_only` leaves zeros for what no score against wide-band speakers needs.
         """
-        widest = min(passage.is_wide() if wide is None else wide, len(self.spaces) - 1)
+        widest = min(passage.is_wide(), len(self.spaces) - 1)
         sums = [
             np.zeros(np.add(s.centers.shape, (0, 1)), np.float32) for s in self.spaces
         ]
-        for band in range(widest if lean else 0, widest + 1):
+        for band in range(widest if widest_only else 0, widest + 1):
             sums[band][:] = self.spaces[band].aligner.sums(
                 self.views[band].frames(passage)
             )
         moments = np.zeros(self.raw_moments.shape, np.float32)
         moments[-1, -1] = np.count_nonzero(passage.active)
-        if not lean or moments[-1, -1] < SENTENCE_FRAMES:
+        if not widest_only or moments[-1, -1] < SENTENCE_FRAMES:
             raw = raw_frames(self.raw_view, passage)
             moments = raw.T @ raw
         return Speech(tuple(sums), moments)
 
-    def listen(
-        self, audio: Audio, input_rate: float | None, name: str, lean: bool = False
-    ) -> Speech | None:
-        """Return the statistics of a recording, or None if it holds no speech."""
-        heard = passages(audio, input_rate=input_rate, name=name)
-        parts = (self.describe(passage, lean=lean) for passage in heard)
-        first = next(parts, None)
-        return first and reduce(add, parts, first)
-
     def write(self, path: str | Path) -> None:
-        """Write the background to `path`, as a NumPy archive of plain arrays."""
-        with Path(path).open("wb") as file:
-            np.savez_compressed(file, **_flatten(self, "background"))
+        """Write the background to `path`, as :func:`save` does."""
+        save(self, path)
 
     @classmethod
     def read(cls, path: str | Path) -> "Background":
         """Read a background that :meth:`write` wrote."""
-        try:
-            with Path(path).open("rb") as file, NpzFile(file) as arrays:
-                background: Background = _assemble(cls, "background", arrays)
-        except (BadZipFile, KeyError, ValueError, zlib.error) as error:
+        background = load(path)
+        if not isinstance(background, Background):
             raise ValueError(
-                f"{str(path)!r} is not a background, or is damaged. Pass a file that "
-                "Background.write made."
-            ) from error
+                f"{str(path)!r} is not a background, but a {type(background).__name__}."
+                " Pass a file that Background.write made."
+            )
         return background
 
     @staticmethod
@@ -186,32 +170,3 @@ class Background:
         bands = (views.describing for views in self.views)
         edges = " and ".join(f"{v.low_freq:g}-{v.high_freq:g}" for v in bands)
         return f"<Background for {edges} Hz>"
-
-
-def _flatten(value: Any, name: str) -> dict[str, Any]:
-    """Name each array and scalar in nested dataclasses and tuples by its path."""
-    if is_dataclass(value):
-        parts = {field.name: getattr(value, field.name) for field in fields(value)}
-    elif isinstance(value, tuple):
-        parts = {"length": len(value)} | {str(i): item for i, item in enumerate(value)}
-    else:
-        return {name: value}
-    return {
-        path: leaf
-        for key, part in parts.items()
-        for path, leaf in _flatten(part, f"{name}.{key}").items()
-    }
-
-
-def _assemble(kind: Any, name: str, arrays: Any) -> Any:
-    """Undo `_flatten`, led by the type annotations."""
-    if isinstance(kind, type) and is_dataclass(kind):
-        hints = get_type_hints(kind).items()
-        return kind(*(_assemble(hint, f"{name}.{key}", arrays) for key, hint in hints))
-    if get_origin(kind) is tuple:
-        indices = range(arrays[f"{name}.length"])
-        return tuple(
-            _assemble(get_args(kind)[0], f"{name}.{i}", arrays) for i in indices
-        )
-    leaf = arrays[name]
-    return leaf if leaf.ndim else leaf.item()

@@ -1,6 +1,7 @@
 """From scores to probabilities and thresholds."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,12 @@ _RATES = np.concatenate((np.geomspace(1e-9, 0.5, 59), [0.6, 0.7, 0.8, 0.9, 0.99]
 _TAIL_SHARE, _TAIL_COUNT = 0.001, 10
 _STRICT_RATE = 0.001
 MIN_STRANGER_SCORES = 4
+# Pairs of enrolled voices that an expected deviation is worth: ten people outweigh it.
+_EXPECTED_PAIRS = 30
+# Voices whose scores measure the deviation; more would only cost time.
+_SAMPLED_VOICES = 32
+# In expected deviations from the median: a pair beyond this is probably one person.
+_OUTLYING = 3.5
 
 
 def _upper_quantiles(scores: Array) -> Array:
@@ -31,6 +38,23 @@ def _upper_quantiles(scores: Array) -> Array:
     tail = anchor + excess * ((share / _RATES) ** (1 / n_tail) - 1)
     seen = np.quantile(scores, 1 - _RATES, method="weibull")
     return np.asarray(np.where(share > _RATES, tail, seen))
+
+
+def stranger_deviation(
+    pair_scores: Callable[[int], Array], n_voices: int, expected: float
+) -> float:
+    """Estimate the deviation of strangers' scores from those among enrolled voices.
+
+    `pair_scores(i)` scores voice i against all. Few voices leave it near `expected`.
+    """
+    if n_voices < 3:
+        return expected
+    sample = range(0, n_voices, -(-n_voices // _SAMPLED_VOICES))
+    scores = np.concatenate([np.delete(pair_scores(i), i) for i in sample])
+    squares = np.minimum((scores - np.median(scores)) ** 2, (_OUTLYING * expected) ** 2)
+    # Each pair was counted from both sides.
+    total = squares.sum() / 2 + _EXPECTED_PAIRS * expected**2
+    return float(np.sqrt(total / (len(scores) / 2 + _EXPECTED_PAIRS)))
 
 
 def fit_sharpness(logits: Array, truth: Array, expected: float) -> float:
@@ -84,6 +108,10 @@ class Calibration:
         """Return the score that this share of strangers reach with any speaker."""
         each = -np.expm1(np.log1p(-false_accept_rate) / n_speakers)
         return float(np.interp(np.log(each), np.log(self.rates), self.thresholds))
+
+    def scaled(self, factor: float) -> Self:
+        """Return the calibration for strangers whose scores spread so much more."""
+        return replace(self, thresholds=factor * self.thresholds)
 
     def __repr__(self) -> str:
         return f"<Calibration: 5% of strangers pass {self.threshold(0.05):.3g}>"

@@ -109,7 +109,7 @@ class SupervectorSpace:
         int8. Vectors are shrunk along each of them in turn.
     shares : ndarray of shape (n_directions,)
         How much is taken away along each.
-    crowding : ndarray of shape (n_directions,)
+    voice_variances : ndarray of shape (n_directions,)
         Variance of the training vectors that remains along each; 0 if unknown.
     """
 
@@ -121,7 +121,7 @@ class SupervectorSpace:
     origin: Array
     directions: Array
     shares: Array
-    crowding: Array
+    voice_variances: Array
 
     def __post_init__(self) -> None:
         # The kernel checks no bounds, and these arrays may come from a file.
@@ -168,7 +168,9 @@ class SupervectorSpace:
         left = np.empty_like(self.shares)
         _shrink_along(self.directions, self.shares, vector, left)
         norm = float(np.linalg.norm(vector)) or 1.0
-        variance = self.crowding @ (left / norm) ** 2 + _RESIDUAL_VARIANCE / len(vector)
+        variance = self.voice_variances @ (left / norm) ** 2 + _RESIDUAL_VARIANCE / len(
+            vector
+        )
         return vector / norm, float(variance) ** 0.5
 
     def vector(self, sums: Array) -> tuple[Array, float]:
@@ -210,13 +212,15 @@ class SupervectorSpace:
         kept = np.cbrt(kept)
         return space._shrunk(voice, kept, variances * kept**2)
 
-    def _shrunk(self, directions: Array, kept: Array, crowding: Array) -> Self:
+    def _shrunk(self, directions: Array, kept: Array, voice_variances: Array) -> Self:
         rows = [to_integers(row, _DIRECTION_LEVELS)[0] for row in directions]
         return replace(
             self,
             directions=np.vstack((self.directions, *rows)),
             shares=np.concatenate((self.shares, 1 - kept), dtype=np.float32),
-            crowding=np.concatenate((self.crowding, crowding), dtype=np.float32),
+            voice_variances=np.concatenate(
+                (self.voice_variances, voice_variances), dtype=np.float32
+            ),
         )
 
 

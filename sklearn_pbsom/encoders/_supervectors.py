@@ -83,6 +83,8 @@ class Supervectors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     (5, 12)
     """
 
+    space_: SupervectorSpace
+
     def __init__(
         self,
         background: Any = None,

@@ -14,6 +14,7 @@ from ..audio import (
 )
 from ._activity import detect_activity
 from ._cepstra import Analysis, CepstralView, analyze, select_frames
+from ._filter_bank import log_mel_energies
 from ._framewise import FrameWise
 from ._mfcc import MFCC
 from ._passages import Passage, passages
@@ -39,6 +40,7 @@ __all__ = [
     "describe_audio",
     "detect_activity",
     "is_frame_table",
+    "log_mel_energies",
     "passages",
     "power_spectra",
     "read_audio",

@@ -22,6 +22,7 @@ MAX_DOCUMENT_BYTES = 2**28
 # size, plus the allowance.
 MAX_INFLATION, INFLATION_ALLOWANCE = 20, 2**24
 
+_OLD_BACKGROUND = "background.views.length.npy"  # First in one of release 0.1.0.
 _ZIP_START = b"PK\x03\x04"
 _FIRST_NAME_AT = 30  # Bytes of a zip member's header before its name.
 
@@ -74,8 +75,9 @@ def write_archive(
 def looks_like_model(path: Path) -> bool:
     """Tell whether a file begins as a model does, even if it is damaged further on."""
     with path.open("rb") as file:
-        start = file.read(_FIRST_NAME_AT + len(DOCUMENT))
-    return start.startswith(_ZIP_START) and start[_FIRST_NAME_AT:] == DOCUMENT.encode()
+        start = file.read(_FIRST_NAME_AT + len(_OLD_BACKGROUND))
+    names = DOCUMENT.encode(), _OLD_BACKGROUND.encode()
+    return start.startswith(_ZIP_START) and start.startswith(names, _FIRST_NAME_AT)
 
 
 def foreign(path: Path, kind: str = "") -> ModelFileError:
@@ -126,9 +128,10 @@ def _check_members(archive: ZipFile, path: Path, size: int) -> None:
     """Check the declared sizes, past which `ZipFile` reads nothing."""
     members = archive.infolist()
     total = sum(member.file_size for member in members)
-    if DOCUMENT not in archive.namelist():
+    first = [m for m in members if m.filename in (DOCUMENT, _OLD_BACKGROUND)]
+    if not first:
         raise foreign(path)
-    _check_limits(path, total, archive.getinfo(DOCUMENT).file_size)
+    _check_limits(path, total, max(member.file_size for member in first))
     if total > MAX_INFLATION * size + INFLATION_ALLOWANCE:
         raise ModelFileError(
             f"{str(path)!r} is too large: its {size:,} bytes would inflate to "
@@ -146,19 +149,21 @@ def read_document(archive: ZipFile) -> Any:
         return json.loads(member.read(archive.getinfo(DOCUMENT).file_size + 1))
 
 
+def read_array(archive: ZipFile, name: str) -> Array:
+    """Return an array, which is allocated only once its header fits its member."""
+    with archive.open(name) as member:
+        if npy.read_magic(member) != (1, 0):
+            raise ValueError(f"{name} is not .npy version 1")
+        shape, _, dtype = npy.read_array_header_1_0(member)
+        if dtype.kind not in PLAIN_KINDS or not dtype.itemsize:
+            raise ValueError(f"{name} is not plain numbers or text")
+        size = member.tell() + math.prod(shape) * dtype.itemsize
+        if size != archive.getinfo(name).file_size:
+            raise ValueError(f"{name} is not as long as its header says")
+        member.seek(0)
+        return npy.read_array(member, allow_pickle=False)
+
+
 def read_stacks(archive: ZipFile, n_stacks: int) -> list[Array]:
-    """Return the arrays, each allocated only once its header fits its member."""
-    stacks = []
-    for number in range(n_stacks):
-        info = archive.getinfo(_stack_name(number))
-        with archive.open(info) as member:
-            if npy.read_magic(member) != (1, 0):
-                raise ValueError(f"{info.filename} is not .npy version 1")
-            shape, _, dtype = npy.read_array_header_1_0(member)
-            if dtype.kind not in PLAIN_KINDS or not dtype.itemsize:
-                raise ValueError(f"{info.filename} is not plain numbers or text")
-            if member.tell() + math.prod(shape) * dtype.itemsize != info.file_size:
-                raise ValueError(f"{info.filename} is not as long as its header says")
-            member.seek(0)
-            stacks.append(npy.read_array(member, allow_pickle=False))
-    return stacks
+    """Return the stacks of arrays."""
+    return [read_array(archive, _stack_name(number)) for number in range(n_stacks)]

@@ -6,7 +6,10 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
+from sklearn import config_context
 from sklearn.base import BaseEstimator
+
+from ._records import hints_of, typed
 
 # Files hold only the names, so a class may move. Modules are imported on first need.
 _NAMES_BY_MODULE = {
@@ -20,12 +23,8 @@ _NAMES_BY_MODULE = {
         "SegmentAccuracy",
         "Vector",
     ),
-    "..speaker": ("SpeakerIdentifier", "SpeakerRecognizer", "Supervectors"),
-    "..encoders._background": ("Background", "BandViews", "Speech"),
-    "..encoders._calibration": ("Calibration", "StrangerSpread"),
-    "..encoders._gallery": ("Voiceprint",),
-    "..speaker._identifier": ("SpeakerModel",),
-    "..encoders._space": ("Aligner", "SupervectorSpace"),
+    "..encoders": ("Background", "Supervectors", "VoiceEncoder"),
+    "..speaker": ("SpeakerIdentifier", "SpeakerRecognizer"),
     "sklearn.frozen": ("FrozenEstimator",),
     "sklearn.model_selection": (
         "GroupKFold",
@@ -37,6 +36,18 @@ _NAMES_BY_MODULE = {
     "sklearn.pipeline": ("Pipeline",),
 }
 MODULES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
+_REQUESTS = "metadata_requests"
+_ROUTED_METHODS = (
+    "fit",
+    "partial_fit",
+    "predict",
+    "predict_proba",
+    "decision_function",
+    "score",
+    "split",
+    "transform",
+    "inverse_transform",
+)
 
 
 @cache
@@ -62,13 +73,24 @@ def take_apart(instance: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         # Without its defaults, the file also opens under a scikit-learn that lacks
         # some of them. A pipeline's cache folder is no part of the model.
         params.pop("memory", None)
-        return {k: v for k, v in params.items() if v is not parameters[k].default}, {}
+        given = {k: v for k, v in params.items() if v is not parameters[k].default}
+        return given, _requests(instance)
     if not isinstance(instance, BaseEstimator):
         return params, {}
     state = {k: v for k, v in instance.__getstate__().items() if k not in params}
     if name == "SFLASearchCV":
         state.pop("scorer_", None)
-    return params, state
+    state.pop("_metadata_request", None)
+    return params, state | _requests(instance)
+
+
+def _requests(instance: Any) -> dict[str, Any]:
+    """Return what `set_fit_request` and its like were told, by method, as state."""
+    if (routing := vars(instance).get("_metadata_request")) is None:
+        return {}
+    asked = {m: getattr(routing, m).requests for m in _ROUTED_METHODS}
+    settable = (m for m in asked if hasattr(instance, f"set_{m}_request"))
+    return {_REQUESTS: {m: dict(asked[m]) for m in settable if asked[m]}}
 
 
 def rebuild(cls: type, params: dict[str, Any], state: dict[str, Any]) -> Any:
@@ -77,8 +99,12 @@ def rebuild(cls: type, params: dict[str, Any], state: dict[str, Any]) -> Any:
         raise ValueError("it names a cache folder, from which pickles would be read")
     if hidden := [key for key in state if hasattr(cls, key)]:
         raise ValueError(f"it replaces {cls.__name__}.{hidden[0]}")
-    instance = cls(**params)
-    vars(instance).update(state)
+    hints, requests = hints_of(cls), state.pop(_REQUESTS, {})
+    instance = cls(**{key: typed(one, hints.get(key)) for key, one in params.items()})
+    vars(instance).update({k: typed(one, hints.get(k)) for k, one in state.items()})
+    for method, asked in requests.items():
+        with config_context(enable_metadata_routing=True):
+            getattr(instance, f"set_{method}_request")(**asked)
     if cls.__name__ == "SFLASearchCV" and "multimetric_" in state:
         instance.scorer_ = _scorer(instance)
     return instance

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterable
+from dataclasses import is_dataclass
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
 
 from ._archive import PLAIN_KINDS, Array
 from ._classes import class_named, rebuild, take_apart
+from ._records import Record, is_ours, saved_fields
 from ._shapes import check_arrays
 
 _AS_THEY_ARE = frozenset({type(None), bool, int, str})
@@ -48,10 +51,12 @@ class Encoder:
             return value if math.isfinite(value) else {"float": str(value)}
         if kind is list:
             return self._each(value)
-        if kind is tuple:
+        if kind is tuple or (isinstance(value, tuple) and is_ours(value)):
             return {"tuple": self._each(value)}
         if kind is set:
             return {"set": self._each(sorted(value, key=repr))}
+        if isinstance(value, PurePath):
+            return {"path": str(value)}
         if kind is range:
             return {"range": [value.start, value.stop, value.step]}
         if kind is dict:
@@ -79,6 +84,9 @@ class Encoder:
             params, state = map(self._fields, take_apart(value))
             check_arrays(value)  # Or a file that opens gives way to one that does not.
             record = {"class": kind.__name__, "params": params, "state": state}
+        elif is_dataclass(kind) and is_ours(value):
+            own = {name: getattr(value, name) for name in saved_fields(kind)}
+            return {"record": self._fields(own)}
         else:
             raise UnsupportedValueError(value)
         self.objects.append(record)
@@ -114,17 +122,25 @@ class Encoder:
 
 
 class Decoder:
-    """Undo `Encoder`. Malformed input raises one of Python's ordinary errors."""
+    """Undo `Encoder`. Malformed input raises one of Python's ordinary errors.
 
-    def __init__(self, objects: list[Any], stacks: list[Array]) -> None:
-        self._stacks = stacks
+    `upgrade` gets each object's class name, parameters and state, to change them in
+    place or to return what stands for the object.
+    """
+
+    def __init__(
+        self, objects: list[Any], stacks: list[Array], upgrade: Any = None
+    ) -> None:
+        self._stacks, self._upgrade = stacks, upgrade
         self._arrays: dict[tuple[int, int, bool], Array] = {}
         self._objects: list[Any] = []
         self._readers: dict[str, Callable[[Any], Any]] = {
             "object": self._objects.__getitem__,
             "array": lambda place: self._array(*place),
             "transposed": lambda place: self._array(place[0], place[1], True),
+            "record": lambda own: Record({k: self.decode(v) for k, v in own.items()}),
             "float": float,
+            "path": Path,
             "tuple": lambda items: tuple(self._each(items)),
             "set": lambda items: set(self._each(items)),
             "range": lambda limits: range(*limits),
@@ -165,6 +181,8 @@ class Decoder:
             generator = np.random.RandomState()
             generator.set_state(state)
             return generator
+        if self._upgrade and (other := self._upgrade(record["class"], params, state)):
+            return other
         cls = class_named(record["class"])
         if cls is None:
             raise ValueError(f"the class {record['class']!r:.80} is not allowed")

@@ -5,29 +5,34 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
+from zipfile import ZipFile
 
 from sklearn.base import BaseEstimator
 
 from .. import __version__
 from .._files import check_replaceable, draft_of, locked
+from . import _format1
 from ._archive import (
+    DOCUMENT,
     Array,
     ModelFileError,
     foreign,
     looks_like_model,
     open_archive,
+    read_array,
     read_document,
     read_stacks,
     write_archive,
 )
+from ._classes import class_named, rebuild
 from ._codec import Decoder, Encoder, UnsupportedValueError
+from ._shapes import check_arrays
 
 FORMAT_NAME = "sklearn_pbsom model"
-FORMAT_VERSION = 1
-# Entry n changes a document and its stacks, in place, from format n to format n + 1.
-MIGRATIONS: dict[int, Callable[[dict[str, Any], list[Array]], None]] = {}
+FORMAT_VERSION = 2
 
 
 @dataclass
@@ -68,6 +73,8 @@ class ModelFile:
         """Read the file at `path`, with the errors of :func:`load`."""
         path = Path(path).expanduser()
         with open_archive(path) as archive:
+            if DOCUMENT not in archive.namelist():
+                return cls(_old_background(archive), {}, 1, "0.1.0")
             document = read_document(archive)
             if not isinstance(document, dict) or document.get("format") != FORMAT_NAME:
                 raise foreign(path)
@@ -79,11 +86,10 @@ class ModelFile:
                     f"to version {FORMAT_VERSION}. Upgrade sklearn_pbsom."
                 )
             stacks = read_stacks(archive, document["n_stacks"])
-            for step in range(version, FORMAT_VERSION):
-                MIGRATIONS[step](document, stacks)
-            decode = Decoder(document["objects"], stacks).decode
+            upgrade = _from_format_1(document, stacks) if version == 1 else None
+            decode = Decoder(document["objects"], stacks, upgrade).decode
             model, notes = decode(document["model"]), decode(document["notes"])
-            if not (isinstance(model, BaseEstimator) and isinstance(notes, dict)):
+            if not (_is_model(model) and isinstance(notes, dict)):
                 raise ValueError("it holds no estimator")
         return cls(model, notes, version, str(release))
 
@@ -128,6 +134,34 @@ class ModelFile:
             _write(content, path, target)
 
 
+def _is_model(value: Any) -> bool:
+    return isinstance(value, BaseEstimator) or type(value) is class_named("Background")
+
+
+def _from_format_1(document: dict[str, Any], stacks: list[Array]) -> Any:
+    """Take the command's record of clips out of the notes, for the migration."""
+    pairs = document["notes"]["dict"]
+    ledger: Any = next(
+        (node for key, node in pairs if key == "enrolled_clips"), {"dict": []}
+    )
+    pairs[:] = [pair for pair in pairs if pair[0] != "enrolled_clips"]
+    return partial(_format1.upgrade, Decoder([], stacks).decode(ledger))
+
+
+def _old_background(archive: ZipFile) -> Any:
+    """Read the NumPy archive that `Background.write` made in release 0.1.0."""
+    arrays = {
+        name.removesuffix(".npy"): read_array(archive, name)
+        for name in archive.namelist()
+    }
+    kind, view = (
+        class_named(name) or object for name in ("Background", "CepstralView")
+    )
+    background = rebuild(kind, _format1.background_fields(arrays, view), {})
+    check_arrays(background)
+    return background
+
+
 def _refusal(model: Any, error: UnsupportedValueError) -> TypeError:
     value, where = error.value, ".".join([type(model).__name__, *error.trail])
     found = f"a {type(value).__name__}, which is not one of our estimators"
@@ -147,7 +181,7 @@ def _refusal(model: Any, error: UnsupportedValueError) -> TypeError:
 
 
 def _write(content: ModelFile, path: Path, target: Path) -> None:
-    if not isinstance(content.model, BaseEstimator):
+    if not _is_model(content.model):
         raise TypeError(
             f"Expected an estimator to save, got {type(content.model).__name__}. Call "
             "save(model, path), or use joblib.dump for other objects."
@@ -186,7 +220,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     ----------
     model : estimator
         One of our estimators, fitted or not, or a `Pipeline` or `FrozenEstimator`
-        of them.
+        of them. A `Background` can be saved too.
     path : str or path-like
         The file; the usual extension is ``.pbsom``.
 

@@ -58,23 +58,28 @@ def _mixture(mixture: Any) -> None:
         _expect(mixture.background_.means_.shape == shape, "background_")
 
 
-def _speakers(classifier: Any, models: list[Any]) -> None:
-    classes, calibration = classifier.classes_, classifier.calibration_
-    _expect(classes.shape == np.unique(classes).shape == (len(models),), "classes_")
-    _expect(calibration is None or calibration.thresholds.size, "calibration_")
+def _gallery(gallery: Any) -> None:
+    labels = gallery.labels
+    _expect(labels.shape == (len(gallery.models),), "labels")
+    _expect(np.array_equal(labels, np.unique(labels)), "labels")
+    if gallery.calibration is not None:
+        _calibration(gallery.calibration)
+    for clip in (clip for model in gallery.models for clip in model.clips):
+        _expect(type(clip.name) is type(clip.digest) is str, "clips")
+        _expect(0 <= clip.start <= (clip.end or np.inf) and clip.seconds >= 0, "clips")
 
 
 def _identifier(identifier: Any) -> None:
-    if "classes_" not in vars(identifier):
+    if "gallery_" not in vars(identifier):
         return
-    _speakers(identifier, identifier.models_)
+    _gallery(identifier.gallery_)
     kept = identifier.selected_features_
     known = np.isin(kept, range(identifier.n_features_in_)).all()
     _expect(kept.ndim == 1 and kept.dtype.kind == "i" and known, "selected_features_")
     if identifier.feature_weights_ is not None:
         _floats(identifier, feature_weights_=kept.shape)
-    for model in identifier.models_:
-        _expect(model.mixture.n_features_in_ == len(kept), "models_")
+    for model in identifier.gallery_.models:
+        _expect(model.mixture.n_features_in_ == len(kept), "models")
         _numbers(model, "n_frames")
 
 
@@ -87,10 +92,11 @@ def _aligner(aligner: Any) -> None:
 
 
 def _space(space: Any) -> None:
+    _aligner(space.aligner)
     shape = len(space.aligner.weights), space.centers.shape[-1]
     count, size = len(space.directions), space.centers.size
     _floats(space, centers=shape, scales=shape, origin=(size,))
-    _floats(space, shares=(count,), crowding=(count,))
+    _floats(space, shares=(count,), voice_variances=(count,))
     _numbers(space, "relevance", "exponent")
     _expect(_is_plain(space.directions, (count, size), [np.int8]), "directions")
 
@@ -99,11 +105,13 @@ def _calibration(calibration: Any) -> None:
     shape = (len(calibration.rates),)
     _floats(calibration, rates=shape, thresholds=shape)
     _numbers(calibration, "sharpness")
+    _expect(shape[0], "rates")
 
 
 def _background(background: Any) -> None:
     _expect(0 < len(background.views) == len(background.spaces), "spaces")
     for views, space in zip(background.views, background.spaces, strict=True):
+        _space(space)
         for view, widths, total in (
             (views.aligning, views.aligning_widths, space.aligner.n_aligning),
             (views.describing, views.describing_widths, space.centers.shape[1]),
@@ -111,39 +119,44 @@ def _background(background: Any) -> None:
             _expect(max(widths) <= view.n_mfcc and sum(widths) == total, "views")
     _floats(background, raw_moments=(background.raw_view.n_mfcc + 1,) * 2)
     _numbers(background.spread, "half_frames", "chance", "likeness")
-    _expect(background.calibration.thresholds.size, "calibration")
+    _calibration(background.calibration)
+
+
+def _supervectors(transformer: Any) -> None:
+    if "space_" in vars(transformer):
+        _space(transformer.space_)
 
 
 def _recognizer(recognizer: Any) -> None:
-    if "classes_" not in vars(recognizer):
+    if "gallery_" not in vars(recognizer):
         return
-    _speakers(recognizer, recognizer.voiceprints_)
-    spaces = recognizer.background_.spaces
-    raw = recognizer.background_.raw_moments.shape
-    for one in recognizer.voiceprints_:
-        _floats(one, raw_ratio=raw)
-        _floats(one.speech, moments=raw)
-        bands = one.speech.sums, one.vectors, one.steps
-        _expect(all(len(parts) == len(spaces) for parts in bands), "voiceprints_")
-        for space, sums, vector, step in zip(spaces, *bands, strict=True):
-            size, width = space.centers.shape
-            _expect(_is_plain(sums, (size, width + 1)), "sums")
-            _expect(_is_plain(vector, (size * width,), [np.int8]), "vectors")
-            _expect(0 < step < np.inf, "steps")
+    gallery, encoder = recognizer.gallery_, recognizer.gallery_.encoder
+    _gallery(gallery)
+    neural = getattr(encoder, "neural", encoder)
+    if hasattr(neural, "outsiders"):
+        _floats(neural, outsiders=(len(neural.outsiders), encoder.n_dimensions))
+    _expect(encoder.n_dimensions, "encoder")
+    for one in gallery.models:
+        _expect(len(one.parts) == len(one.clips) and one.packed(), "parts")
+        _numbers(one, "seconds")
+        # Bytes are checked as they are unpacked. Floats come from format 1.
+        for packed in one.packed():
+            _expect(_is_plain(packed, (packed.size,), [np.uint8, np.float32]), "parts")
+            _expect(
+                packed.dtype.kind == "u" or encoder.unpack(packed).n_frames, "parts"
+            )
 
 
 # Each may rely on the checks of the objects that it holds.
 _CHECKS: dict[str, Callable[[Any], None]] = {
-    "Aligner": _aligner,
     "Background": _background,
-    "Calibration": _calibration,
     "DAEMMixture": _mixture,
     "EMMixture": _mixture,
     "MAPMixture": _mixture,
     "SOEMMixture": _mixture,
     "SpeakerIdentifier": _identifier,
     "SpeakerRecognizer": _recognizer,
-    "SupervectorSpace": _space,
+    "Supervectors": _supervectors,
 }
 
 

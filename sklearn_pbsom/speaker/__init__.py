@@ -1,17 +1,32 @@
-"""Frames or audio to speaker scores, and scores to decisions."""
+"""The two speaker classifiers. Each holds a gallery and a decision rule."""
 
 from ..diarization import Turn
 from ..encoders import Background, Supervectors, train_background
-from ._decisions import NO_SPEECH
+from ._base import Answer, Candidate, Verdict
+from ._gallery import CalibrationReport
 from ._identifier import SpeakerIdentifier
+from ._keeper import EnrollmentWarning, OtherVoiceWarning
 from ._recognizer import SpeakerRecognizer
+from ._record import EnrolledClip
+from ._rule import NO_SPEECH
+from ._voice_gallery import ClipInfo
+from ._voiceprint import Voiceprint
 
 __all__ = [
     "NO_SPEECH",
+    "Answer",
     "Background",
+    "CalibrationReport",
+    "Candidate",
+    "ClipInfo",
+    "EnrolledClip",
+    "EnrollmentWarning",
+    "OtherVoiceWarning",
     "SpeakerIdentifier",
     "SpeakerRecognizer",
     "Supervectors",
     "Turn",
+    "Verdict",
+    "Voiceprint",
     "train_background",
 ]

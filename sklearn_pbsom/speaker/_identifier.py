@@ -1,8 +1,9 @@
 """The papers' system: one mixture a speaker, and the likeliest wins."""
 
+from collections.abc import Iterator
 from copy import copy
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from inspect import signature
 from numbers import Integral
 from typing import Any, Self
@@ -11,17 +12,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import Tags, check_random_state, check_scalar
-from sklearn.utils.validation import check_is_fitted
 
+from .._names import check_distinct
 from .._runtime import parallel_map
 from .._typing import Array
-from ..features import check_utterances
+from ..features import check_utterances, is_frame_table
 from ..mixture import MAPMixture, SOEMMixture
-from ._decisions import BaseSpeakerClassifier, Scores
+from ._base import BaseSpeakerClassifier
+from ._gallery import Gallery
+from ._record import EnrolledClip, digest_of_array, entries_for
+from ._rule import DecisionRule, Scores
 from ._scoring import FrameScorer, is_stackable
 
 _FRAMES_PER_COMPONENT = 8  # With less speech, the default mixture shrinks to fit.
 _SMALLEST_COHORT = 3
+_WINDOW_FRAMES = 250  # `verify` looks for other voices in windows of 2.5 s.
 
 
 def default_mixture() -> SOEMMixture:
@@ -31,10 +36,49 @@ def default_mixture() -> SOEMMixture:
 
 @dataclass(frozen=True)
 class SpeakerModel:
-    """A speaker's fitted density, and the number of frames behind it."""
+    """A speaker's fitted density, the frames behind it, and the record of those."""
 
     mixture: Any
     n_frames: int
+    clips: tuple[EnrolledClip, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class MixtureGallery(Gallery):
+    """A gallery of `SpeakerModel`.
+
+    Attributes
+    ----------
+    feature_weights : ndarray of shape (n_selected,) or None
+        The weight of each feature in the score.
+    uses_cohort : bool
+        Whether the calibration is of scores less the mean of the other speakers'.
+    """
+
+    models: tuple[SpeakerModel, ...]
+    feature_weights: Array | None
+    uses_cohort: bool = False
+
+    @cached_property
+    def scorer(self) -> FrameScorer:
+        """The mixtures, ready to score frames."""
+        return FrameScorer([one.mixture for one in self.models], self.feature_weights)
+
+    def without(self, column: int) -> Self:
+        """Return the gallery without one speaker. A cohort needs another to stay."""
+        rest = super().without(column)
+        return (
+            rest.uncalibrated() if self.uses_cohort and len(rest.labels) < 2 else rest
+        )
+
+    def uncalibrated(self) -> Self:
+        """Return the gallery without the user's calibration."""
+        return replace(super().uncalibrated(), uses_cohort=False)
+
+    def ready_for_calibration(self) -> Self:
+        """Return the gallery with a cohort, if there are enough speakers for one."""
+        enough = len(self.labels) >= _SMALLEST_COHORT
+        return replace(self.uncalibrated(), uses_cohort=enough)
 
 
 def _fit_speaker(
@@ -116,8 +160,7 @@ class SpeakerIdentifier(MetaEstimatorMixin, BaseSpeakerClassifier):
     ['voice01']
     """
 
-    _models_name = "models_"
-    calibration_: Any
+    gallery_: MixtureGallery
 
     def __init__(
         self,
@@ -145,10 +188,6 @@ class SpeakerIdentifier(MetaEstimatorMixin, BaseSpeakerClassifier):
         tags.input_tags.three_d_array = True
         return tags
 
-    def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        return {name: value for name, value in state.items() if name != "_cache"}
-
     def set_params(self, **params: Any) -> Self:
         """Set parameters; those of `mixture` may be set while it is None."""
         nested = any(name.startswith("mixture__") for name in params)
@@ -160,7 +199,12 @@ class SpeakerIdentifier(MetaEstimatorMixin, BaseSpeakerClassifier):
     @property
     def estimators_(self) -> list[Any]:
         """The fitted density of each speaker."""
-        return [model.mixture for model in self.models_]
+        return [model.mixture for model in self.gallery_.models]
+
+    @property
+    def feature_weights_(self) -> Array | None:
+        """The weights of the selected features in the score, or None for no scaling."""
+        return self.gallery_.feature_weights
 
     def _options(self, caption: str) -> dict[str, Any]:
         return {"n_jobs": self.n_jobs, "progress": caption if self.verbose else None}
@@ -226,6 +270,9 @@ class SpeakerIdentifier(MetaEstimatorMixin, BaseSpeakerClassifier):
         labels = self._check_labels(y, len(utterances))
         classes, owners = np.unique(labels, return_inverse=True)
         self._check_decision_parameters(classes)
+        entries = _entries(X, utterances)
+        if entries:  # The classes of a table may well be "a" and "A".
+            check_distinct(classes.tolist())
         kept, weights = self._select_features(utterances[0].shape[1])
         utterances = _columns(utterances, kept)
         template = self._template(utterances)
@@ -247,23 +294,73 @@ class SpeakerIdentifier(MetaEstimatorMixin, BaseSpeakerClassifier):
             scales = False
         # Only now is the width noted, so that a failed fit changes nothing.
         check_utterances(X, estimator=self)
-        self.mixture_, self.selected_features_ = template, kept
-        self.feature_weights_ = weights if scales else None
-        self.calibration_, self.uses_cohort_ = None, False
-        self._set_speakers(classes, models)
+        for column, model in enumerate(models if entries else ()):
+            own = tuple(entries[i] for i in np.flatnonzero(owners == column))
+            models[column] = replace(model, clips=own)
+        with self._writing():
+            self.mixture_, self.selected_features_ = template, kept
+            self.gallery_ = MixtureGallery(
+                classes, tuple(models), None, None, weights if scales else None
+            )
         return self
 
-    def _set_speakers(self, classes: Array, models: list[Any]) -> None:
-        super()._set_speakers(classes, models)
-        self._cache: dict[str, FrameScorer] = {}
-        if self.uses_cohort_ and len(classes) < 2:
-            self.calibration_, self.uses_cohort_ = None, False
+    def enroll(self, X: Any, speaker: Any, *, recordings: Any = None) -> Self:
+        """Add a speaker, or more speech of a known one. No earlier frames are needed.
+
+        An utterance that the speaker has already is left out. If one is refused,
+        nothing changes. An estimator that is not fitted yet starts with this speaker.
+
+        Parameters
+        ----------
+        X : list of arrays of shape (n_frames, n_features), 3-D array or 2-D table
+            Utterances.
+        speaker : label, or array-like of shape (n_utterances,)
+            The speaker of all utterances, or of each.
+        recordings : list of audio, default=None
+            What each utterance was computed from, for the record that `unheard` reads.
+
+        Returns
+        -------
+        self
+        """
+        X = list(X) if isinstance(X, Iterator) else X
+        with self._writing():
+            clips, labels = self._enrollment(X, speaker)
+            entries = _entries(X, clips)
+            noted = entries if recordings is None else entries_for(recordings)
+            if not self.__sklearn_is_fitted__():
+                gallery, changed = self.fit(X, labels).gallery_, {}
+                for label, model in gallery.by_speaker().items() if noted else ():
+                    own = tuple(noted[i] for i in np.flatnonzero(labels == label))
+                    changed[label] = replace(model, clips=own)
+                self.gallery_ = gallery.with_models(changed)
+                return self
+            gallery, changed = self.gallery_, {}
+            self._check_newcomers(labels, gallery.labels)
+            clips, known = (
+                _columns(clips, self.selected_features_),
+                gallery.by_speaker(),
+            )
+            for label in np.unique(labels).tolist():
+                earlier = known.get(label)
+                had = earlier.clips if earlier else ()
+                digests = {entry.digest for entry in had}
+                new = [
+                    i
+                    for i in np.flatnonzero(labels == label)
+                    if not (entries and entries[i].digest in digests)
+                ]
+                if new:
+                    model = self._learn([clips[i] for i in new], label, earlier)
+                    own = tuple(noted[i] for i in new) if noted else ()
+                    changed[label] = replace(model, clips=had + own)
+            self.gallery_ = gallery.with_models(changed)
+        return self
 
     def _clips(self, X: Any) -> list[Array]:
         if not self.__sklearn_is_fitted__():
             return check_utterances(X)
-        utterances = check_utterances(X, estimator=self, reset=False)
-        return _columns(utterances, self.selected_features_)
+        return check_utterances(X, estimator=self, reset=False)
 
     def _learn(self, clips: list[Any], speaker: Any, earlier: Any | None) -> Any:
         if earlier is not None and isinstance(earlier.mixture, MAPMixture):
@@ -286,17 +383,37 @@ class SpeakerIdentifier(MetaEstimatorMixin, BaseSpeakerClassifier):
             clips = [drawn.astype(clips[0].dtype), *clips]
         return _fit_speaker(self.mixture_, self.mixture is None, (speaker, clips))
 
-    def _scorer(self) -> FrameScorer:
-        cache = self.__dict__.setdefault("_cache", {})
-        if not cache:
-            cache["scorer"] = FrameScorer(self.estimators_, self.feature_weights_)
-        scorer: FrameScorer = cache["scorer"]
-        return scorer
+    def _totals(self, gallery: MixtureGallery, utterances: list[Array]) -> Array:
+        selected = _columns(utterances, self.selected_features_)
+        return gallery.scorer.totals(selected, **self._options("Scoring"))
 
-    def _score(self, X: Any, *, lenient: bool) -> Scores:
-        utterances = self._clips(X)
+    def _score(self, gallery: MixtureGallery, X: Any, *, lenient: bool) -> Scores:
+        return self._scores_of(gallery, self._clips(X))
+
+    def _calibration_scores(
+        self, gallery: MixtureGallery, clips: list[Array], labels: Array
+    ) -> tuple[Scores, Array]:
+        return self._scores_of(gallery, clips), labels
+
+    def _score_windows(
+        self, gallery: MixtureGallery, clips: list[Array]
+    ) -> Iterator[Array]:
+        wholes = self._scores_of(gallery, clips).values
+        for frames, whole in zip(clips, wholes, strict=True):
+            count = round(len(frames) / _WINDOW_FRAMES)
+            if count < 2:
+                yield whole[None]
+            else:
+                parts = self._scores_of(gallery, np.array_split(frames, count))
+                yield np.vstack((whole, parts.values))
+
+    def _rule(self, gallery: MixtureGallery) -> DecisionRule:
+        discount: Any = "all" if gallery.uses_cohort else "none"
+        return DecisionRule(gallery.calibration, discount)
+
+    def _scores_of(self, gallery: MixtureGallery, utterances: list[Array]) -> Scores:
         lengths = np.array([len(frames) for frames in utterances])
-        totals = self._scorer().totals(utterances, **self._options("Scoring"))
+        totals = self._totals(gallery, utterances)
         # Frames of one recording are far from independent. One frame keeps its exact
         # posterior; this growth fits how often longer utterances are named rightly.
         return Scores(totals / lengths[:, None], lengths**0.25)
@@ -314,42 +431,16 @@ class SpeakerIdentifier(MetaEstimatorMixin, BaseSpeakerClassifier):
         list of ndarray of shape (n_frames, n_classes)
             One for each utterance. Their means over frames are `score_speakers`.
         """
-        check_is_fitted(self)
-        return self._scorer().by_frame(self._clips(X), **self._options("Scoring"))
+        scorer = self._fitted_gallery().scorer
+        selected = _columns(self._clips(X), self.selected_features_)
+        return list(scorer.by_frame(selected, **self._options("Scoring")))
 
-    def _standing(self, scores: Array) -> Array:
-        """Measure each score against the other speakers', where there are enough."""
-        if not self.uses_cohort_:
-            return scores
-        others = (scores.sum(axis=1, keepdims=True) - scores) / (scores.shape[1] - 1)
-        return np.asarray(scores - others)
 
-    def calibrate(self, X: Any, y: ArrayLike) -> Self:
-        """Set the thresholds and the probabilities from utterances like those to come.
-
-        Use utterances that were not enrolled, if possible from other days. Calibrate
-        again after the number of speakers has changed much.
-
-        Parameters
-        ----------
-        X : list of arrays of shape (n_frames, n_features), 3-D array or 2-D table
-            Utterances.
-        y : array-like of shape (n_utterances,)
-            Their speakers. Any label that is not enrolled marks a stranger.
-
-        Returns
-        -------
-        self
-            The calibrated identifier.
-        """
-        check_is_fitted(self)
-        before = self.uses_cohort_
-        self.uses_cohort_ = len(self.classes_) >= _SMALLEST_COHORT
-        try:
-            return super().calibrate(X, y)
-        except Exception:
-            self.uses_cohort_ = before
-            raise
+def _entries(X: Any, utterances: list[Array]) -> list[EnrolledClip]:
+    """Return the record of some utterances; the rows of a table have none."""
+    if is_frame_table(X):
+        return []
+    return [EnrolledClip("", digest_of_array(frames)) for frames in utterances]
 
 
 def _columns(utterances: list[Array], kept: Array) -> list[Array]:

@@ -51,6 +51,6 @@ def check_kind(label: Any, classes: Array, name: str) -> None:
         )
 
 
-def joined(classes: Array, label: Any) -> Array:
-    """Append a label, widening the dtype as far as it needs."""
-    return np.concatenate((classes, [label])) if len(classes) else np.array([label])
+def joined(classes: Array, *labels: Any) -> Array:
+    """Append labels, widening the dtype as far as they need."""
+    return np.concatenate((classes, labels)) if len(classes) else np.array(labels)

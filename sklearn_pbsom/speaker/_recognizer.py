@@ -1,49 +1,49 @@
 """Audio in, names out."""
 
-from copy import copy
-from functools import cached_property, partial, reduce
-from operator import add
-from typing import Any, NamedTuple, Self
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from numbers import Real
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils import check_scalar
 
-from .._runtime import parallel_map, single_threaded_blas
 from .._typing import Array
+from ..audio import Audio, check_audio_list
 from ..diarization._segment import Turn, find_turns
-from ..diarization._voices import STRANGER, Voices
-from ..encoders._background import Background, Speech
-from ..encoders._gallery import Gallery, Voiceprint
-from ..features import (
-    Audio,
-    SilentAudioError,
-    check_audio_list,
-    describe_audio,
-    useful_jobs,
-)
-from ._decisions import NO_SPEECH, BaseSpeakerClassifier, Scores
-
-# Clips in one task. Enrolling sums them at once, so that memory follows the speakers.
-_TASK_CLIPS = 8
-
-
-class _Named(NamedTuple):
-    """A recording, and what errors call it."""
-
-    audio: Audio
-    name: str
+from ..diarization._voices import Voices
+from ..encoders import Background, Encoder, as_encoder
+from ..encoders._choice import relocated
+from ._base import BaseSpeakerClassifier
+from ._editing import merged, united, without_clip
+from ._enrollment import ErrorHandler, enrolled
+from ._labels import plain
+from ._listening import clip_scores, window_scores
+from ._record import entries_for
+from ._rule import DecisionRule, Scores
+from ._voice_gallery import ClipInfo, VoiceGallery
+from ._voiceprint import Voiceprint
 
 
 class SpeakerRecognizer(BaseSpeakerClassifier):
     """Recognize enrolled speakers in audio, and tell them from strangers.
 
-    It works without settings, from one enrolled speaker up. Speech is compared as
-    channel-compensated supervectors, on the frequency band that both sides have.
-    A score counts standard deviations above a stranger's: strangers score about 0,
-    and a few seconds of the right speaker 4 or more.
+    It works without settings, from one enrolled speaker up. With every encoder, a
+    score counts standard deviations above a stranger's. Threads may share it.
 
     Parameters
     ----------
+    encoder : "classical", "campplus", path or transformer, default="classical"
+        What turns speech into voiceprints. "campplus" is a neural network that is far
+        more accurate on real recordings; it needs the extra ``neural`` and is
+        downloaded once. A path is that of an ONNX file with sherpa-onnx's metadata.
+        A transformer takes a list of ``(samples, rate)`` and returns a vector for
+        each; a clone of it is fitted to the first enrollment.
+    fuse : bool, default=True
+        Whether a network works together with the classical encoder, which is faster
+        and better on short clips. Without it a voiceprint takes under 5 kB.
     unknown_label : label, default=None
         What `predict` answers for a stranger, and for a clip without speech. It has
         the type of the other labels, such as "unknown" or -1. With None, `predict`
@@ -52,7 +52,11 @@ class SpeakerRecognizer(BaseSpeakerClassifier):
         The share of strangers' clips that `predict` may name, however many speakers
         are enrolled, and of false claims that `verify` may pass.
     background : Background, default=None
-        From :func:`train_background`. None is the one that comes with the package.
+        That of the classical encoder, from :func:`train_background`. None is the one
+        that comes with the package.
+    voiceprint_bytes : float, default=None
+        The room for one speaker's statistics. Clips that fit in it stay removable, and
+        the others are pooled. None is 94,000, or 2,400 without the classical encoder.
     input_rate : float, default=None
         Rate in Hz of bare arrays. Other forms of audio carry their own.
     n_jobs : int, default=None
@@ -66,10 +70,14 @@ class SpeakerRecognizer(BaseSpeakerClassifier):
         The enrolled speakers, sorted.
     voiceprints_ : list of Voiceprint
         What is kept of each. Its `seconds` tells how much speech that was.
-    background_ : Background
+    encoder_ : Encoder
+        The encoder in use.
+    background_ : Background or None
         The background in use. It is saved with the model.
     calibration_ : Calibration
-        That of the background, until `calibrate` is called.
+        That of the encoder, until `calibrate` is called.
+    calibration_report_ : CalibrationReport or None
+        What `calibrate` changed.
     threshold_ : float
         The score that a clip needs to be named.
 
@@ -84,25 +92,74 @@ class SpeakerRecognizer(BaseSpeakerClassifier):
     ['voice01', 'voice03']
     """
 
-    _models_name = "voiceprints_"
-    _usual_sharpness = 2.0
+    gallery_: VoiceGallery
 
     def __init__(
         self,
         *,
+        encoder: Any = "classical",
+        fuse: bool = True,
         unknown_label: Any = None,
         false_accept_rate: float = 0.05,
         background: Background | None = None,
+        voiceprint_bytes: float | None = None,
         input_rate: float | None = None,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
+        self.encoder = encoder
+        self.fuse = fuse
         self.unknown_label = unknown_label
         self.false_accept_rate = false_accept_rate
         self.background = background
+        self.voiceprint_bytes = voiceprint_bytes
         self.input_rate = input_rate
         self.n_jobs = n_jobs
         self.verbose = verbose
+
+    @property
+    def voiceprints_(self) -> list[Voiceprint]:
+        """What is kept of each speaker."""
+        return list(self.gallery_.models)
+
+    @property
+    def encoder_(self) -> Encoder:
+        """The encoder in use."""
+        return self.gallery_.encoder
+
+    @property
+    def background_(self) -> Background | None:
+        """The background of the classical encoder, if that is in use."""
+        encoder = getattr(self.encoder_, "classical", self.encoder_)
+        return getattr(encoder, "background", None)
+
+    def use_encoder(self, encoder: str | os.PathLike[str]) -> Self:
+        """Say where the network of a fitted model is now. Another one is refused.
+
+        Parameters
+        ----------
+        encoder : str or path
+            As the parameter.
+
+        Returns
+        -------
+        self
+        """
+        with self._writing():
+            gallery = self._fitted_gallery()
+            moved = relocated(gallery.encoder, encoder)
+            self.gallery_ = replace(gallery, encoder=moved, choice=_name_of(encoder))
+            self.encoder = encoder
+        return self
+
+    def _ready_gallery(self) -> VoiceGallery:
+        return self._with_chosen_encoder(super()._ready_gallery())
+
+    def _with_chosen_encoder(self, gallery: VoiceGallery) -> VoiceGallery:
+        """Follow a change of the parameter `encoder` since the fit, or refuse it."""
+        if _name_of(self.encoder) == gallery.choice:
+            return gallery
+        return self.use_encoder(self.encoder).gallery_
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Enroll speakers, in place of any earlier ones.
@@ -124,22 +181,175 @@ class SpeakerRecognizer(BaseSpeakerClassifier):
             If a recording cannot be read, or holds no speech.
         """
         clips = self._clips(X)
-        classes, owners = np.unique(
-            self._check_labels(y, len(clips)), return_inverse=True
-        )
-        self._check_decision_parameters(classes)
-        background = (
-            Background.shipped() if self.background is None else self.background
-        )
-        if not isinstance(background, Background):
-            raise TypeError(
-                f"background has to be None or a Background, got {background!r}. Make "
-                "one with train_background, or open one with Background.read."
+        with self._writing():
+            self.gallery_ = self._enrolled(
+                None, clips, self._check_labels(y, len(clips))
             )
-        speech = self._gather(background, clips, owners)
-        prepare = partial(Voiceprint.of, background=background)
-        self._set_speakers(classes, parallel_map(prepare, speech, n_jobs=self.n_jobs))
-        self.background_, self.calibration_ = background, background.calibration
+        return self
+
+    def enroll(
+        self, X: Any, speaker: Any, *, on_error: ErrorHandler | None = None
+    ) -> Self:
+        """Add a speaker, or more speech of a known one. No earlier audio is needed.
+
+        Speech that the speaker has already is left out. An estimator that is not
+        fitted yet starts with this speaker.
+
+        Parameters
+        ----------
+        X : list of audio
+            Recordings of one speaker each.
+        speaker : label, or array-like of shape (n_recordings,)
+            The speaker of all recordings, or of each.
+        on_error : callable, default=None
+            Called with the index and the error of each unusable recording, which is
+            then left out. With None the first is raised, and nothing changes.
+
+        Returns
+        -------
+        self
+
+        Warns
+        -----
+        OtherVoiceWarning
+            If a clip is clearly not of the known speaker.
+        EnrollmentWarning
+            If two speakers sound alike, or are given the same audio.
+        """
+        clips, labels = self._enrollment(X, speaker)
+        with self._writing():
+            gallery = getattr(self, "gallery_", None)
+            gallery = gallery and self._with_chosen_encoder(gallery)
+            self.gallery_ = self._enrolled(gallery, clips, labels, on_error)
+        return self
+
+    def _enrolled(
+        self,
+        gallery: VoiceGallery | None,
+        clips: list[Audio],
+        labels: Array,
+        on_error: ErrorHandler | None = None,
+    ) -> VoiceGallery:
+        self._check_newcomers(labels, gallery.labels if gallery else labels[:0])
+        if gallery is None:
+            check_scalar(self.fuse, "fuse", (bool, np.bool_))
+            encoder = as_encoder(
+                self.encoder,
+                background=self.background,
+                fuse=self.fuse,
+                X=clips,
+                y=labels,
+            )
+            choice = _name_of(self.encoder)
+            gallery = VoiceGallery(labels[:0], (), None, None, encoder, choice)
+        return enrolled(
+            gallery,
+            clips,
+            labels.tolist(),
+            room=self._room(gallery),
+            on_error=on_error,
+            **self._work("Enrolling"),
+        )
+
+    def _room(self, gallery: VoiceGallery) -> float:
+        if self.voiceprint_bytes is None:
+            return gallery.encoder.voiceprint_bytes
+        return float(
+            check_scalar(self.voiceprint_bytes, "voiceprint_bytes", Real, min_val=0)
+        )
+
+    def _work(self, caption: str) -> dict[str, Any]:
+        progress = caption if self.verbose else None
+        return {
+            "input_rate": self.input_rate,
+            "n_jobs": self.n_jobs,
+            "progress": progress,
+        }
+
+    def clips(self, speaker: Any) -> list[ClipInfo]:
+        """List a speaker's enrolled clips, and mark those that sound like another's.
+
+        Parameters
+        ----------
+        speaker : label
+            One of `classes_`.
+
+        Returns
+        -------
+        list of ClipInfo
+            Named tuples, ready for ``pandas.DataFrame``.
+        """
+        gallery: VoiceGallery = self._fitted_gallery()
+        return gallery.clip_infos(gallery.column(speaker))
+
+    def remove_clip(self, speaker: Any, clip: Any) -> Self:
+        """Take one clip out of a voiceprint, as if it had never been enrolled.
+
+        Parameters
+        ----------
+        speaker : label
+            One of `classes_`.
+        clip : int, str or audio
+            Its `number` or its `name` in `clips`, or the audio itself.
+
+        Returns
+        -------
+        self
+        """
+        with self._writing():
+            gallery = self._fitted_gallery()
+            voiceprint = gallery.models[gallery.column(speaker)]
+            rest = without_clip(voiceprint, clip, plain(speaker))
+            self.gallery_ = gallery.with_models({plain(speaker): rest})
+        return self
+
+    def merge(self, speaker: Any, into: Any) -> Self:
+        """Join two enrolled speakers who are one person.
+
+        Parameters
+        ----------
+        speaker : label
+            The name that goes.
+        into : label
+            The name that stays, and gets the speech of both.
+
+        Returns
+        -------
+        self
+        """
+        with self._writing():
+            gallery = self._fitted_gallery()
+            gone, kept = gallery.column(speaker), gallery.column(into)
+            if gone == kept:
+                raise ValueError(f"{plain(into)!r} is given twice. Name two speakers.")
+            both = gallery.models[kept], gallery.models[gone]
+            joint = merged(gallery.encoder, *both, self._room(gallery), plain(into))
+            self.gallery_ = gallery.with_models({plain(into): joint}).without(gone)
+        return self
+
+    def merge_model(self, other: "SpeakerRecognizer") -> Self:
+        """Take in the speakers of another model. Equal names are taken for one person.
+
+        Parameters
+        ----------
+        other : SpeakerRecognizer
+            Fitted with the same encoder. It stays as it is, and its calibration is
+            not taken over.
+
+        Returns
+        -------
+        self
+        """
+        if not isinstance(other, SpeakerRecognizer):
+            raise TypeError(
+                f"Expected a SpeakerRecognizer, got {type(other).__name__}."
+            )
+        theirs = other._fitted_gallery()
+        with self._writing():
+            gallery = self._fitted_gallery()
+            if len(theirs.labels):
+                self._check_newcomers(theirs.labels, gallery.labels)
+                self.gallery_ = united(gallery, theirs, self._room(gallery))
         return self
 
     def segment(self, audio: Audio, *, speakers: Any = None) -> list[Turn]:
@@ -164,99 +374,50 @@ class SpeakerRecognizer(BaseSpeakerClassifier):
             the recording, for a `Clip` too. Pauses of 0.75 s or more are gaps, and a
             recording without speech has no turns.
         """
-        self._check_ready()
-        if speakers is None:
-            labels, gallery = self.classes_, self._gallery
-        else:
+        gallery = self._ready_gallery()
+        if speakers is not None:
             named = [speakers] if np.isscalar(speakers) else speakers
-            columns = sorted(map(self._column, set(named)))
-            if not columns:
+            if not (wanted := set(map(gallery.column, named))):
                 raise ValueError(
                     "speakers is empty. Name somebody, or pass None for all."
                 )
-            labels = self.classes_[columns]
-            gallery = Gallery([self.voiceprints_[i] for i in columns], self.background_)
-        # It decides as a model of only these speakers would, and answers with columns.
-        judge = copy(self).set_params(unknown_label=STRANGER)
-        judge.classes_ = np.arange(len(labels))
-        voices = Voices(gallery, judge._standing, judge.decide, judge.threshold_)
+            for column in reversed(range(len(gallery.labels))):
+                gallery = gallery if column in wanted else gallery.without(column)
+        rule, rate = gallery.rule, self.false_accept_rate
+        voices = Voices(
+            gallery.scorer,  # type: ignore[arg-type]
+            rule.discounted,
+            lambda scores: rule.columns(scores, rate),
+            rule.threshold(rate, len(gallery.labels)),
+        )
         return find_turns(
-            audio, self.input_rate, voices, labels.tolist(), self.unknown_label
+            audio, self.input_rate, voices, gallery.labels.tolist(), self.unknown_label
         )
 
-    def _clips(self, X: Any) -> list[_Named]:
-        clips = enumerate(check_audio_list(X))
-        return [_Named(clip, describe_audio(clip, i)) for i, clip in clips]
+    def _clips(self, X: Any) -> list[Audio]:
+        return check_audio_list(X)
 
-    def _jobs(self, clips: list[_Named]) -> int | None:
-        return useful_jobs([clip.audio for clip in clips], self.n_jobs)
+    def _score(self, gallery: VoiceGallery, X: Any, *, lenient: bool) -> Scores:
+        return clip_scores(gallery, self._clips(X), lenient, **self._work("Listening"))
 
-    def _gather(
-        self, background: Background, clips: list[_Named], owners: Array
-    ) -> list[Speech]:
-        """Return the statistics of each speaker, numbered from 0 in `owners`."""
-        order = np.argsort(owners, kind="stable")
-        tasks = [
-            (owners[own[0]], [clips[i] for i in own[start : start + _TASK_CLIPS]])
-            for own in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1)
-            for start in range(0, len(own), _TASK_CLIPS)
-        ]
-        parts = parallel_map(
-            partial(_pooled_speech, background, self.input_rate),
-            [some for _, some in tasks],
-            n_jobs=self._jobs(clips),
-            progress="Enrolling" if self.verbose else None,
-        )
-        totals: dict[int, Speech] = {}
-        for (owner, _), part in zip(tasks, parts, strict=True):
-            totals[owner] = totals[owner] + part if owner in totals else part
-        return list(totals.values())
+    def _score_windows(
+        self, gallery: VoiceGallery, clips: list[Audio]
+    ) -> Iterator[Array]:
+        return window_scores(gallery, clips, **self._work("Listening"))
 
-    def _learn(
-        self, clips: list[_Named], speaker: Any, earlier: Voiceprint | None
-    ) -> Voiceprint:
-        (speech,) = self._gather(self.background_, clips, np.zeros(len(clips), int))
-        with single_threaded_blas:
-            return Voiceprint.of(
-                earlier.speech + speech if earlier else speech, self.background_
+    def _calibration_scores(
+        self, gallery: VoiceGallery, clips: list[Audio], labels: Array
+    ) -> tuple[Scores, Array]:
+        record, entries = gallery.record(), entries_for(clips)
+        new = [i for i, entry in enumerate(entries) if not record.overlapping(entry)]
+        if not new:
+            raise ValueError(
+                "All of these clips are enrolled. Calibrate with other recordings."
             )
+        return self._scores(gallery, [clips[i] for i in new]), labels[new]
 
-    def _set_speakers(self, classes: Array, models: list[Any]) -> None:
-        super()._set_speakers(classes, models)
-        self.__dict__.pop("_gallery", None)
-
-    @cached_property
-    def _gallery(self) -> Gallery:
-        return Gallery(self.voiceprints_, self.background_)
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        return {name: value for name, value in state.items() if name != "_gallery"}
-
-    def _score(self, X: Any, *, lenient: bool) -> Scores:
-        clips = self._clips(X)
-        n_jobs = self._jobs(clips)
-        # Handing over a task costs a tenth of a clip's time, or the whole gallery.
-        size = 1 if n_jobs in (None, 1) else min(_TASK_CLIPS, 1 + len(clips) // 32)
-        parts = parallel_map(
-            partial(_score_clips, self._gallery, self.input_rate, lenient),
-            [clips[start : start + size] for start in range(0, len(clips), size)],
-            n_jobs=n_jobs,
-            progress="Listening" if self.verbose else None,
-        )
-        rows = (row for part in parts for row in part)
-        return Scores(*map(np.array, zip(*rows, strict=True)))
-
-    def _standing(self, scores: Array) -> Array:
-        """Take off what a clip scores with the other speakers too, beyond chance.
-
-        A room, a microphone or a language that all of them share lifts every score.
-        """
-        n_others = scores.shape[1] - 1
-        if not n_others:
-            return scores
-        others = (scores.sum(axis=1, keepdims=True) - scores) / n_others
-        return np.asarray(scores - np.maximum(others - n_others**-0.5, 0))
+    def _rule(self, gallery: VoiceGallery) -> DecisionRule:
+        return gallery.rule
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -265,36 +426,6 @@ class SpeakerRecognizer(BaseSpeakerClassifier):
         return tags
 
 
-def _speech(
-    background: Background, input_rate: float | None, clip: _Named, lean: bool = False
-) -> Speech:
-    speech = background.listen(clip.audio, input_rate, clip.name, lean)
-    if speech is None:
-        raise SilentAudioError(
-            f"There is no speech in {clip.name}: it is silent, a tone, steady noise "
-            "or shorter than a syllable. Check the recording, or leave it out."
-        )
-    return speech
-
-
-def _pooled_speech(
-    background: Background, input_rate: float | None, clips: list[_Named]
-) -> Speech:
-    return reduce(add, (_speech(background, input_rate, clip) for clip in clips))
-
-
-def _score_clips(
-    gallery: Gallery, input_rate: float | None, lenient: bool, clips: list[_Named]
-) -> list[tuple[Array, float]]:
-    """Return the scores of each clip, and their weight."""
-    rows = []
-    for clip in clips:
-        try:
-            speech = _speech(gallery.background, input_rate, clip, gallery.all_wide)
-        except SilentAudioError:
-            if not lenient:
-                raise
-            rows.append((np.full(len(gallery.voiceprints), NO_SPEECH), 0.0))
-        else:
-            rows.append((gallery.scores(speech), float(gallery.spread(speech).mean())))
-    return rows
+def _name_of(encoder: Any) -> str | None:
+    """Return the text of an `encoder` parameter, or None for a transformer."""
+    return os.fspath(encoder) if isinstance(encoder, str | os.PathLike) else None

@@ -50,7 +50,7 @@ def test_speaker_and_closed_set(pbsom):
         outcome = pbsom(f"segment m.pbsom talk.wav --json {options}")
         return [record["speaker"] for record in outcome.records]
 
-    strict = "-s ada -s cyd --false-accept-rate 1e-4"
+    strict = "-s ada --false-accept-rate 1e-6"
     assert heard(strict) == ["ada", None]
     assert set(heard(f"{strict} --closed-set")) <= {"ada", "cyd"}
 

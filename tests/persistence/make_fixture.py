@@ -24,6 +24,7 @@ from sklearn_pbsom import (
     SpeakerIdentifier,
     SpeakerRecognizer,
     Supervectors,
+    VoiceEncoder,
 )
 from sklearn_pbsom.datasets import make_speakers
 from sklearn_pbsom.persistence import FORMAT_VERSION, ModelFile
@@ -78,6 +79,7 @@ def make_examples():
                 SpeakerRecognizer(background=background).fit(audio, names),
                 clip,
             ),
+            "vectors": (VoiceEncoder(background=background), clip),
             "papers": (papers.fit(audio, names), clip),
             "adapted": (
                 identifier.fit(utterances, labels).calibrate(utterances, labels),

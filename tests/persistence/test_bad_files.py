@@ -12,7 +12,6 @@ from numpy.testing import assert_array_equal
 
 from sklearn_pbsom import EMMixture, load, save
 from sklearn_pbsom.persistence import FORMAT_VERSION, ModelFileError, _archive
-from sklearn_pbsom.persistence import _model_file as model_file
 
 ROWS = np.random.default_rng(0).normal(size=(50, 2))
 
@@ -98,16 +97,6 @@ def test_newer_format(path):
     amend(path, format_version=FORMAT_VERSION + 1, written_by="9.0", objects=None)
     with pytest.raises(ModelFileError, match=r"newer sklearn_pbsom 9\.0.*Upgrade"):
         load(path)
-
-
-def test_older_formats_go_through_each_migration(path, monkeypatch):
-    def double_max_iter(document, stacks):
-        document["objects"][-1]["params"]["max_iter"] *= 2
-
-    monkeypatch.setattr(model_file, "FORMAT_VERSION", FORMAT_VERSION + 2)
-    for step in (FORMAT_VERSION, FORMAT_VERSION + 1):
-        monkeypatch.setitem(model_file.MIGRATIONS, step, double_max_iter)
-    assert load(path).max_iter == 4 * EMMixture().max_iter
 
 
 def test_zipping_again_is_harmless(path):

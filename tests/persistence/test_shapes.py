@@ -35,17 +35,16 @@ def write(path, members, document, extra):
             np.save(member, extra[None])
 
 
-def array_nodes(document):
-    for record in document["objects"]:
-        for name, node in (record["params"] | record["state"]).items():
-            if isinstance(node, dict) and name not in RECORDS:
-                yield from (
-                    (name, n) for n in node.get("tuple", [node]) if _is_array(n)
-                )
-
-
-def _is_array(node):
-    return isinstance(node, dict) and "array" in node
+def array_nodes(node, name=""):
+    """Yield each reference to an array, with the name of the field that holds it."""
+    if isinstance(node, list):
+        for item in node:
+            yield from array_nodes(item, name)
+    elif isinstance(node, dict) and "array" in node:
+        yield name, node
+    elif isinstance(node, dict):
+        for key in node.keys() - RECORDS:
+            yield from array_nodes(node[key], name if key == "tuple" else key)
 
 
 @pytest.mark.parametrize(
@@ -73,16 +72,16 @@ def test_any_array_of_another_shape_or_without_numbers_is_refused(
 @pytest.mark.parametrize(
     ("field", "change"),
     [
-        ("voiceprints_", lambda voiceprints: voiceprints[:1]),
-        ("background_", lambda _: {"object": 0}),
-        ("calibration_", lambda _: {"object": 0}),
+        ("models", lambda models: {"tuple": models["tuple"][:1]}),
+        ("encoder", lambda _: {"object": 0}),
+        ("calibration", lambda _: {"object": 0}),
     ],
 )
 def test_missing_and_misplaced_parts(examples, tmp_path, field, change):
     path = tmp_path / "model.pbsom"
     members = members_of(examples["recognizer"][0], path)
     document = json.loads(members["model.json"])
-    state = document["objects"][-1]["state"]
+    state = document["objects"][-1]["state"]["gallery_"]["record"]
     state[field] = change(state[field])
     write(path, members, document, np.zeros(1))
     with pytest.raises(ModelFileError, match=r"damaged \(in the SpeakerRecognizer"):

@@ -13,7 +13,7 @@ from sklearn.model_selection import GroupKFold, cross_val_score
 
 from sklearn_pbsom import SpeakerRecognizer, metrics, read_audio
 from sklearn_pbsom.datasets import load_speakers, make_speakers
-from sklearn_pbsom.encoders._gallery import _integer_dots, raw_log_density
+from sklearn_pbsom.encoders._classical import _integer_dots, raw_log_density
 from sklearn_pbsom.features import AudioError, _passages
 
 RATE = 16000
@@ -57,6 +57,10 @@ def fitted(voices):
 @pytest.fixture
 def model(fitted):
     return copy(fitted)
+
+
+def bands(model):
+    return [one.statistics(model.encoder_).band for one in model.voiceprints_]
 
 
 def narrowed(clip):
@@ -177,9 +181,9 @@ def test_telephone_speech_is_compared_on_its_own_band(model, voices, how):
     X, y = voices.test
     calls = [UPSAMPLERS[how](narrowed(clip)[0]) for clip in X]
     assert model.score(calls, y) >= 7 / 8
-    assert [one.speech.band for one in model.voiceprints_] == [1] * 4
+    assert bands(model) == [1] * 4
     model.fit(calls, y)
-    assert [one.speech.band for one in model.voiceprints_] == [0] * 4
+    assert bands(model) == [0] * 4
     assert model.score(*voices.enroll) >= 13 / 16
 
 

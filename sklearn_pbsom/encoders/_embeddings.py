@@ -1,0 +1,236 @@
+"""Any source of embeddings as an encoder, with cosines put on the scale of scores."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, reduce
+from operator import add
+from typing import Self
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d
+
+from .._typing import Array
+from ..datasets import make_speakers
+from ..features import Passage, passages
+from ._calibration import Calibration, stranger_deviation
+from ._network import Network
+from ._protocol import Heard
+from ._space import to_integers
+from ._transformer import Transformer
+
+
+@dataclass(frozen=True)
+class EmbeddingSettings:
+    """The tuned constants of scoring by embeddings."""
+
+    # Frames of pause kept each side of speech: networks were trained with them.
+    context_frames: int = 10
+    # Most frames in one embedding. Past 10 s, the mean of several is as good.
+    window_frames: int = 1000
+    # A brief hearing takes all of this many frames, and of n more than that the
+    # geometric mean of the two: a voiceprint gains more from other clips than from
+    # the rest of a long one.
+    brief_frames: int = 350
+    # Enrolled voices that the expected likeness of strangers is worth.
+    expected_voices: float = 4.0
+    # The people of one gallery share a language and equipment, which takes their cosine
+    # this much of the way from that with synthetic voices to 1.
+    kinship: float = 0.06
+    # The deviation of strangers' centered cosines, for networks trained on speakers.
+    network_deviation: float = 0.1
+    # Log-odds for each standard deviation of a score, fitted on read speech.
+    sharpness: float = 2.0
+    # One speaker's room in a model file: about 12 clips of 192 dimensions.
+    voiceprint_bytes: int = 2400
+
+
+SETTINGS = EmbeddingSettings()
+_MAX_COSINE = 0.999  # Keeps the score of the very clip that was enrolled finite.
+# Rising shares of strangers, and the standardized score that each exceeds. Voices
+# come in families, so the upper tail is heavier than a Gaussian's.
+_STRANGERS = {1e-9: 9.6, 5e-4: 4.2, 5e-3: 3.05, 0.05: 1.8, 0.5: 0.0, 0.99: -2.1}
+
+
+def unit(vector: Array) -> Array:
+    """Return a vector at length 1, or zeros."""
+    return np.asarray(vector / (np.linalg.norm(vector) or 1), np.float32)
+
+
+def speech_with_context(passage: Passage) -> Array:
+    """Return the numbers of the frames that an embedding of the passage hears."""
+    width = 2 * SETTINGS.context_frames + 1
+    return np.flatnonzero(maximum_filter1d(passage.active, width))
+
+
+def windows(frames: Array, longest: int) -> list[Array]:
+    """Cut frames into the fewest equal runs of at most `longest`."""
+    return np.array_split(frames, -(-len(frames) // longest))
+
+
+@dataclass(frozen=True, eq=False)
+class Embedded:
+    """The sum of unit embeddings, each times its frames of speech. They add."""
+
+    total: Array
+    n_frames: float
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(self.total + other.total, self.n_frames + other.n_frames)
+
+
+@cache
+def _synthetic_speech() -> list[Passage]:
+    voices = make_speakers(8, n_recordings=1, n_clips=1, duration=2.0, random_state=0)
+    return [passage for audio in voices.data for passage in passages(audio)]
+
+
+@dataclass(frozen=True, eq=False)
+class EmbeddingEncoder:
+    """The `Encoder` of a network or a transformer. Its statistics are `Embedded`.
+
+    Attributes
+    ----------
+    source : Network or Transformer
+        What makes the embeddings.
+    outsiders : ndarray of shape (n_voices, n_dimensions)
+        Unit embeddings of a few synthetic voices. They show how alike the source finds
+        unrelated voices, which differs widely between sources.
+    """
+
+    source: Network | Transformer
+    outsiders: Array
+
+    voiceprint_bytes = SETTINGS.voiceprint_bytes
+    calibration = Calibration(
+        SETTINGS.sharpness, np.array([*_STRANGERS]), np.array([*_STRANGERS.values()])
+    )
+
+    @classmethod
+    def of(cls, source: Network | Transformer) -> Self:
+        """Make the encoder of a source."""
+        rows = [source.embed(p, speech_with_context(p)) for p in _synthetic_speech()]
+        return cls(source, np.array([unit(row) for row in rows]))
+
+    @property
+    def name(self) -> str:
+        """That of the source."""
+        return self.source.name
+
+    @property
+    def n_dimensions(self) -> int:
+        """The length of its vectors."""
+        return int(self.outsiders.shape[1])
+
+    @property
+    def identity(self) -> object:
+        """That of the source."""
+        return self.source.identity
+
+    def embed(self, passage: Passage, frames: Array) -> Embedded:
+        """Return the statistics of one window of a passage."""
+        n_frames = max(int(passage.active[frames].sum()), 1)
+        return Embedded(n_frames * unit(self.source.embed(passage, frames)), n_frames)
+
+    def describe(self, passage: Passage, *, brief: bool = False) -> Embedded:
+        """Return the statistics of a passage."""
+        frames = speech_with_context(passage)
+        share = min(SETTINGS.brief_frames / len(frames), 1) ** 0.5 if brief else 1
+        parts = (
+            self.embed(passage, window[: round(share * len(window))])
+            for window in windows(frames, SETTINGS.window_frames)
+        )
+        heard, n_frames = reduce(add, parts), int(passage.active.sum())
+        return Embedded(heard.total * (n_frames / heard.n_frames), n_frames)
+
+    def vector(self, statistics: Embedded) -> Array:
+        """Return the direction of the mean embedding."""
+        return unit(statistics.total)
+
+    template = vector
+
+    def scorer(self, templates: Sequence[Array]) -> "EmbeddingScorer":
+        """Prepare voices for scoring."""
+        return EmbeddingScorer(self, np.array(templates, np.float64))
+
+    def pack(self, statistics: Embedded, *, fine: bool) -> Array:
+        """Return the frames and the step as float32, and the total in integer steps."""
+        # A transformer's vectors may differ only in their last digits.
+        coarse = isinstance(self.source, Network) and not fine
+        integers, step = to_integers(statistics.total, 127 if coarse else 2**15 - 1)
+        header = np.array([statistics.n_frames, step], "<f4")
+        body = integers.astype(f"<i{integers.itemsize}")
+        return np.concatenate((header.view(np.uint8), body.view(np.uint8)))
+
+    def unpack(self, packed: Array) -> Embedded:
+        """Undo `pack`."""
+        n_frames, step = header = np.frombuffer(packed, "<f4", 2)
+        body = packed[header.nbytes :]
+        width, rest = divmod(len(body), self.n_dimensions)
+        if rest or width not in (1, 2) or not ((header > 0) & (header < np.inf)).all():
+            raise ValueError("A voiceprint is damaged. Forget and enroll its speaker.")
+        return Embedded(step * np.frombuffer(body, f"<i{width}"), float(n_frames))
+
+    def with_network(self, network: Network) -> Self:
+        """Return the encoder with its network in another place."""
+        return replace(self, source=network)
+
+
+class EmbeddingScorer:
+    """Cosines about the center of the enrolled voices, in strangers' deviations.
+
+    With unit vectors t and e and a center c, the cosine of t - c and e - c needs only
+    t.c, e.c and c.c. Each of those is a mean cosine with the other enrolled voices,
+    drawn toward what is expected of strangers while they are few.
+    """
+
+    stranger_scale = 1.0
+
+    def __init__(self, encoder: EmbeddingEncoder, vectors: Array) -> None:
+        self._encoder, self._vectors = encoder, vectors
+        total = vectors.sum(axis=0)
+        outside = float(total @ encoder.outsiders.mean(axis=0)) / len(vectors)
+        self._expected = outside + SETTINGS.kinship * (1 - outside)
+        self._with_center = self._mean_of_others(vectors @ total - 1)
+        self._center_square = float(self._with_center.mean())
+
+    def _mean_of_others(self, sums: Array) -> Array:
+        weight = SETTINGS.expected_voices
+        return (sums + weight * self._expected) / (len(self._vectors) - 1 + weight)
+
+    def _centered(self, cosines: Array, with_center: Array) -> Array:
+        """Return Fisher's transform of the cosines about the center."""
+        own, square = self._with_center, self._center_square
+        lengths = (1 - 2 * with_center + square) * (1 - 2 * own + square)
+        about = (cosines - with_center - own + square) / np.sqrt(lengths.clip(1e-24))
+        return np.asarray(np.arctanh(about.clip(-_MAX_COSINE, _MAX_COSINE)))
+
+    def _pairs(self, voice: int) -> Array:
+        cosines = self._vectors @ self._vectors[voice]
+        return self._centered(cosines, self._with_center[voice])
+
+    @cached_property
+    def _deviation(self) -> float:
+        expected = SETTINGS.network_deviation
+        if isinstance(self._encoder.source, Transformer):
+            outsiders = self._encoder.outsiders.astype(np.float64)
+            cosines = (outsiders @ outsiders.T)[np.triu_indices(len(outsiders), 1)]
+            expected = max(cosines.std() / max(1 - cosines.mean(), 1e-12), expected)
+        return stranger_deviation(self._pairs, len(self._vectors), expected)
+
+    def pair_scores(self, voice: int) -> Array:
+        """Score one of the voices against all of them."""
+        return self._pairs(voice) / self._deviation
+
+    def compare(self, statistics: Embedded) -> Heard:
+        """Score speech against each voice."""
+        cosines = self._vectors @ unit(statistics.total)
+        centered = self._centered(
+            cosines, self._mean_of_others(cosines.sum() - cosines)
+        )
+        return Heard(centered / self._deviation, 1.0)
+
+    def listen(self, passages: Iterable[Passage]) -> Heard | None:
+        """Score all the speech of some passages."""
+        parts = map(self._encoder.describe, passages)
+        first = next(parts, None)
+        return self.compare(reduce(add, parts, first)) if first else None

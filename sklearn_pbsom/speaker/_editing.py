@@ -1,0 +1,93 @@
+"""Changes to voiceprints that need no audio: removing a clip, and merging."""
+
+import os
+import warnings
+from numbers import Integral
+from typing import Any
+
+from .._runtime import single_threaded_blas
+from ..audio import describe_audio
+from ..encoders import Encoder
+from ._keeper import EnrollmentWarning
+from ._record import Record, entry_for
+from ._voice_gallery import VoiceGallery
+from ._voiceprint import Draft, Voiceprint
+
+
+def _matching(voiceprint: Voiceprint, clip: Any) -> list[int]:
+    """Return the indices of the clips that a number, a name or some audio means."""
+    clips = list(enumerate(voiceprint.clips))
+    if isinstance(clip, Integral):
+        return [i for i, _ in clips if i + 1 == clip]
+    entry = entry_for(clip)
+    if entry.digest:
+        return [i for i, one in clips if one.overlaps(entry)]
+    ending = f"/{entry.name}" if isinstance(clip, str | os.PathLike) else "//"
+    return [i for i, one in clips if f"/{one.name}".endswith(ending)]
+
+
+def without_clip(voiceprint: Voiceprint, clip: Any, speaker: Any) -> Voiceprint:
+    """Return the voiceprint without the one clip that `clip` means."""
+    found = _matching(voiceprint, clip)
+    name = f"number {clip}" if isinstance(clip, Integral) else describe_audio(clip)
+    if len(found) != 1:
+        numbers = ", ".join(str(i + 1) for i in found)
+        has = f"the clips {numbers}" if found else "no clip"
+        raise ValueError(
+            f"{speaker!r} has {has} for {name}. Give the number of one of their "
+            f"{len(voiceprint.clips)} clips."
+        )
+    if voiceprint.parts[found[0]] is None:
+        raise ValueError(
+            f"The clip {name} is pooled with other speech of {speaker!r}. Forget the "
+            "speaker and enroll the other clips; a larger voiceprint_bytes keeps more "
+            "clips apart."
+        )
+    if len(voiceprint.packed()) == 1:
+        raise ValueError(f"That is all the speech of {speaker!r}. Forget them instead.")
+    return voiceprint.without(found)
+
+
+def _without_repeats(voiceprint: Voiceprint, other: Voiceprint) -> Voiceprint | None:
+    """Drop the clips that `other` has; None if some of them cannot be taken out."""
+    record = Record((None, clip) for clip in other.clips)
+    repeats = {i for i, clip in enumerate(voiceprint.clips) if record.overlapping(clip)}
+    pooled = {i for i, part in enumerate(voiceprint.parts) if part is None}
+    if not repeats & pooled:
+        return voiceprint.without(repeats)
+    if not repeats >= pooled:
+        return None
+    rest = voiceprint.without(repeats)
+    return Voiceprint(rest.clips, rest.parts, None, rest.seconds)
+
+
+def merged(
+    encoder: Encoder, first: Voiceprint, second: Voiceprint, room: float, speaker: Any
+) -> Voiceprint:
+    """Return one voiceprint of both, in which shared clips count once if they can."""
+    if (rest := _without_repeats(second, first)) is not None:
+        second = rest
+    elif (rest := _without_repeats(first, second)) is not None:
+        first = rest
+    else:
+        message = f"Some clips of {speaker!r} are on both sides, and now count twice."
+        warnings.warn(message, EnrollmentWarning, stacklevel=3)
+    draft = Draft(encoder, room)
+    draft.absorb(first)
+    draft.absorb(second)
+    with single_threaded_blas:
+        return draft.finish()
+
+
+def united(gallery: VoiceGallery, other: VoiceGallery, room: float) -> VoiceGallery:
+    """Return a gallery with the speakers of both."""
+    ours, theirs = gallery.encoder, other.encoder
+    if ours.identity != theirs.identity:
+        raise ValueError(
+            f"The models have the encoders {ours.name!r} and {theirs.name!r}, and can "
+            "be merged only if the encoder, its background and fuse are the same."
+        )
+    known, added = gallery.by_speaker(), other.by_speaker()
+    for speaker in added.keys() & known.keys():
+        added[speaker] = merged(ours, known[speaker], added[speaker], room, speaker)
+    return gallery.with_models(added)
