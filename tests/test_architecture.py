@@ -73,7 +73,8 @@ def test_the_only_private_name_from_scikit_learn_is_the_base_search():
         for _, module, name in imports(package)
         if module.split(".")[0] == "sklearn" and "._" in f"{module}.{name}"
     }
-    assert private == {"BaseSearchCV"}
+    # Despite its name, `_safe_indexing` is in scikit-learn's API reference.
+    assert private - {"_safe_indexing"} == {"BaseSearchCV"}
 
 
 def test_importing_the_package_loads_no_library():

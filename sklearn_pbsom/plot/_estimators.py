@@ -9,6 +9,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from .._pipelines import steps_of
 from ..features import FrameWise, check_utterances, is_frame_table
 from ..speaker import SpeakerIdentifier
 from ._canvas import Array
@@ -36,10 +37,7 @@ class Chain:
             if isinstance(estimator, FrozenEstimator):
                 estimator = estimator.estimator
             elif isinstance(estimator, Pipeline):
-                steps = [
-                    s for _, s in estimator.steps if s not in (None, "passthrough")
-                ]
-                *earlier, estimator = steps
+                *earlier, estimator = (step for _, step in steps_of(estimator))
                 front += earlier
             else:
                 check_is_fitted(estimator)

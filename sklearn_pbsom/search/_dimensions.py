@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
 from numbers import Integral
 from numbers import Real as RealNumber
@@ -48,6 +49,10 @@ class Dimension(ABC):
         """Number of coordinates."""
         return 1
 
+    def orders(self) -> list[bool]:
+        """Tell of each coordinate whether it is `ordered`."""
+        return [self.ordered] * self.width
+
     @abstractmethod
     def decode(self, position: Floats) -> Any:
         """Return the value at `position`, of shape (width,)."""
@@ -56,12 +61,24 @@ class Dimension(ABC):
     def encode(self, value: Any) -> Floats:
         """Return the position of `value`, or raise ValueError if it has none."""
 
+    def exact(self, value: Any) -> Any:
+        """Return `value` as `decode` would, without rounding its last digit."""
+        return value if np.isscalar(value) else tuple(value)
+
+    def listed(self) -> list[Any]:
+        """Return the values that were given one by one."""
+        return []
+
+    def definition(self) -> object:
+        """Return what tells this dimension from any other."""
+        return self
+
     def features(self, positions: Floats) -> Floats:
         """Describe (n, width) positions by rows that are equal for equal values."""
         return positions
 
     def levels(self) -> Floats | None:
-        """Return one coordinate for each value, or None if there is a continuum."""
+        """Return a position for each value, or None if there is a continuum."""
         return None
 
     def rvs(self, *, random_state: Any = None) -> Any:
@@ -79,21 +96,26 @@ class _Interval(Dimension):
     log: bool = False
     start: Any = field(default=None, repr=False)
 
-    _margin = 0.0  # How far the coordinate reaches past each bound.
-
     def __post_init__(self) -> None:
         bounds = self.low, self.high
         if not all(isinstance(b, RealNumber) and math.isfinite(b) for b in bounds):
             raise ValueError(f"{self!r} needs two finite numbers as bounds.")
-        if self.low - self._margin >= self.high + self._margin:
+        if self._is_empty():
             raise ValueError(
                 f"{self!r} needs low below high. For a fixed value, use a list of one."
             )
         if self.log and self.low <= 0:
             raise ValueError(f"{self!r} needs a positive low, or log=False.")
 
+    def _is_empty(self) -> bool:
+        return self.low >= self.high
+
+    def _reach(self) -> tuple[float, float]:
+        """Return the numbers at the coordinates 0 and 1."""
+        return self.low, self.high
+
     def _ends(self) -> Floats:
-        ends = np.array([self.low - self._margin, self.high + self._margin])
+        ends = np.array(self._reach(), dtype=np.float64)
         return np.log(ends) if self.log else ends
 
     def _to_values(self, positions: Floats) -> Floats:
@@ -140,6 +162,7 @@ class Real(_Interval):
         return float(self._to_values(position)[0])
 
 
+@dataclass(frozen=True, repr=False)
 class Integer(_Interval):
     """An integer parameter.
 
@@ -151,37 +174,66 @@ class Integer(_Interval):
         Search on a logarithmic scale, so that small values are told apart finely.
     start : int, default=None
         Value in the first candidate, unless `initial_candidates` are given.
+    step : int, default=1
+        Distance between the values, which are ``range(low, high + 1, step)``.
 
     Examples
     --------
     >>> Integer(1, 3).rvs(random_state=0)
     2
+    >>> Integer(50, 500, step=50).rvs(random_state=0)
+    350
     """
 
-    _margin = 0.5  # The bounds get as wide a slot as the values between them.
+    _: KW_ONLY
+    step: int = 1
 
     def __post_init__(self) -> None:
+        if not isinstance(self.step, Integral) or self.step < 1:
+            raise ValueError(f"{self!r} needs a positive integer as step.")
         super().__post_init__()
         if self.low % 1 or self.high % 1:
             raise ValueError(f"{self!r} needs whole numbers as bounds. Or use Real.")
 
+    def __repr__(self) -> str:
+        step = "" if self.step == 1 else f", step={self.step!r}"
+        return f"Integer(low={self.low!r}, high={self.high!r}, log={self.log!r}{step})"
+
+    @property
+    def _last(self) -> float:
+        return self.high - (self.high - self.low) % self.step
+
+    def _is_empty(self) -> bool:
+        return self.low > self.high
+
+    def _reach(self) -> tuple[float, float]:
+        # The bounds get as wide a slot as the values between them.
+        below = min(self.step, self.low) if self.log else self.step
+        return self.low - below / 2, self._last + self.step / 2
+
+    def _to_integers(self, positions: Floats) -> Floats:
+        n_steps = np.rint((self._to_values(positions) - self.low) / self.step)
+        integers: Floats = np.minimum(self.low + self.step * n_steps, self._last)
+        return integers
+
     def decode(self, position: Floats) -> int:
         """Return the integer at `position`, of shape (1,)."""
-        return int(np.rint(self._to_values(position)[0]))
+        return int(self._to_integers(position)[0])
 
     def encode(self, value: Any) -> Floats:
         """Return the position of `value`, or raise ValueError if it has none."""
-        if not isinstance(value, Integral):
+        if not isinstance(value, Integral) or (int(value) - self.low) % self.step:
             raise ValueError(f"{value!r} is not in {self!r}")
         return super().encode(value)
 
     def features(self, positions: Floats) -> Floats:
         """Move (n, 1) positions onto the integers that they stand for."""
-        return self._to_positions(np.rint(self._to_values(positions)))
+        return self._to_positions(self._to_integers(positions))
 
     def levels(self) -> Floats:
         """Return the coordinate of each integer."""
-        return self._to_positions(np.arange(self.low, self.high + 1, dtype=np.float64))
+        integers = np.arange(self.low, self.high + 1, self.step, dtype=np.float64)
+        return self._to_positions(integers)
 
 
 @dataclass(frozen=True)
@@ -236,7 +288,8 @@ class Categorical(Dimension):
     Parameters
     ----------
     choices : sequence
-        The values, of any type. Repeats count once.
+        The values, of any type. Repeats count once. A dimension or distribution among
+        them stands for its own values, as in ``["scale", Real(1e-4, 1)]``.
 
     Examples
     --------
@@ -281,6 +334,20 @@ class Categorical(Dimension):
             return self.levels()[[self.choices.index(value)]]
         raise ValueError(f"{value!r} is not in {self!r}")
 
+    def exact(self, value: Any) -> Any:
+        """Return the choice that `value` equals."""
+        return self.decode(self.encode(value))
+
+    def listed(self) -> list[Any]:
+        """Return the choices."""
+        return self.choices
+
+    def rvs(self, *, random_state: Any = None) -> Any:
+        """Draw one value, so that `RandomizedSearchCV` takes the same space."""
+        rng = as_generator(random_state)
+        dimension = as_dimension(self, rng)
+        return dimension.decode(rng.random(dimension.width))
+
     def features(self, positions: Floats) -> Floats:
         """Describe (n, 1) positions by their rank, or by one column a choice."""
         indices = self.indices(positions)
@@ -324,6 +391,10 @@ class _Quantiles(Dimension):
             raise ValueError(f"{value!r} is not a value of its distribution")
         return self._to_positions(np.array([value], dtype=np.float64))
 
+    def definition(self) -> object:
+        # The distribution itself holds the state of a random generator.
+        return self._to_values(np.linspace(0, 1, 33)).astype(np.float32)
+
     def features(self, positions: Floats) -> Floats:
         if self._discrete:
             return self._to_positions(self._to_values(positions))
@@ -336,8 +407,96 @@ class _Quantiles(Dimension):
         return self._to_positions(np.arange(low, high + 1))
 
 
+class _Alternatives(Dimension):
+    """A list that mixes values and ranges.
+
+    The first coordinate picks an entry, and each entry has coordinates of its own.
+    """
+
+    def __init__(self, choices: list[Any], rng: np.random.Generator) -> None:
+        self._parts = [
+            as_dimension(choice if is_range(choice) else [choice], rng)
+            for choice in choices
+        ]
+        self._selector = Categorical(map(str, range(len(choices))))
+        # A single value reads the first coordinate, which makes no difference to it.
+        self._columns, end = [], 1
+        for choice, part in zip(choices, self._parts, strict=True):
+            width = part.width if is_range(choice) else 0
+            self._columns.append(slice(end, end + width) if width else slice(0, 1))
+            end += width
+        self._width = end
+        starts = [part.start for part in self._parts if part.start is not None]
+        self.start = starts[0] if starts else None
+
+    @property
+    def width(self) -> int:
+        return self._width
+
+    def orders(self) -> list[bool]:
+        own = zip(self._parts, self._columns, strict=True)
+        return [False, *(o for part, at in own if at.start for o in part.orders())]
+
+    def decode(self, position: Floats) -> Any:
+        index = self._selector.indices(position[:1])[0]
+        return self._parts[index].decode(position[self._columns[index]])
+
+    def _position(self, index: int, coordinates: Floats) -> Floats:
+        position = np.full(self.width, 0.5)
+        position[self._columns[index]] = coordinates
+        position[0] = self._selector.levels()[index]
+        return position
+
+    def _index_of(self, value: Any) -> int:
+        for index, part in enumerate(self._parts):
+            with suppress(ValueError):
+                part.encode(value)
+                return index
+        raise ValueError(f"{value!r} is in no entry of its list")
+
+    def encode(self, value: Any) -> Floats:
+        index = self._index_of(value)
+        return self._position(index, self._parts[index].encode(value))
+
+    def exact(self, value: Any) -> Any:
+        return self._parts[self._index_of(value)].exact(value)
+
+    def listed(self) -> list[Any]:
+        return [value for part in self._parts for value in part.listed()]
+
+    def definition(self) -> object:
+        return [part.definition() for part in self._parts]
+
+    def features(self, positions: Floats) -> Floats:
+        indices = self._selector.indices(positions[:, :1])
+        blocks = [
+            np.where(indices == index, part.features(positions[:, at]), 0.5)
+            for index, (part, at) in enumerate(
+                zip(self._parts, self._columns, strict=True)
+            )
+            if at.start
+        ]
+        return np.hstack([self._selector.features(positions[:, :1]), *blocks])
+
+    def levels(self) -> Floats | None:
+        positions = []
+        for index, part in enumerate(self._parts):
+            if (levels := part.levels()) is None:
+                return None
+            positions += [self._position(index, level) for level in levels]
+        return np.array(positions)
+
+
+def is_range(choice: Any) -> bool:
+    """Tell whether an entry of a list is a dimension or a distribution."""
+    # An unfrozen distribution, such as `scipy.stats.norm`, is a value like any other.
+    return hasattr(choice, "rvs") and not callable(choice)
+
+
 def as_dimension(values: Any, rng: np.random.Generator) -> Dimension:
     """Read anything that `RandomizedSearchCV` takes as the values of a parameter."""
+    if isinstance(values, Categorical) and any(map(is_range, values.choices)):
+        return _Alternatives(values.choices, rng)
     if isinstance(values, Dimension):
         return values
     if hasattr(values, "ppf"):
@@ -346,7 +505,7 @@ def as_dimension(values: Any, rng: np.random.Generator) -> Dimension:
         state = np.random.RandomState(rng.integers(2**31))
         return Categorical(values.rvs(random_state=state) for _ in range(_N_DRAWS))
     if isinstance(values, Iterable) and not isinstance(values, str):
-        return Categorical(values)
+        return as_dimension(Categorical(values), rng)
     raise TypeError(
         "Expected Real, Integer, Categorical, Vector, a list or a SciPy distribution, "
         f"got {values!r}. Put a single value in a list."

@@ -5,10 +5,10 @@ from typing import Any, Self
 
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.model_selection import ParameterGrid
-from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from ._dimensions import Categorical
+from .._pipelines import steps_of
+from ._dimensions import Categorical, is_range
 from ._space import SpaceLike, branches_of
 
 _MAX_SETTINGS = 8  # The frames of each are held in memory.
@@ -88,15 +88,19 @@ def _first_step(estimator: Any, searched: set[str]) -> str | None:
     Being stateless is not enough: a `FunctionTransformer` may subtract the mean of
     whatever it is given. The step has to declare `transforms_each_sample`.
     """
-    prefix = ""
-    while isinstance(estimator, Pipeline) and len(estimator.steps) > 1:
-        name, estimator = estimator.steps[0]
-        if searched & {f"{prefix}steps", prefix + name}:
-            return None
-        prefix += f"{name}__"
-    if not getattr(estimator, "transforms_each_sample", False):
+    steps = steps_of(estimator)
+    if len(steps) < 2:
         return None
-    return None if get_tags(estimator).requires_fit else prefix[:-2] or None
+    prefix, first = steps[0]
+    # The space must leave it in its place, and fill no empty step before it.
+    holder, path = estimator, ""
+    for name in prefix.split("__")[:-1]:
+        if holder.steps[0][0] != name or searched & {f"{path}steps", path + name}:
+            return None
+        holder, path = holder[0], f"{path}{name}__"
+    if not getattr(first, "transforms_each_sample", False):
+        return None
+    return None if get_tags(first).requires_fit else prefix.removesuffix("__")
 
 
 def _settings(step: str, branches: Sequence[Any]) -> list[dict[str, Any]]:
@@ -111,7 +115,8 @@ def _settings(step: str, branches: Sequence[Any]) -> list[dict[str, Any]]:
         }
         for branch in branches
     ]
-    if not all(isinstance(v, Sequence) for grid in grids for v in grid.values()):
+    lists = [values for grid in grids for values in grid.values()]
+    if not all(isinstance(v, Sequence) and not any(map(is_range, v)) for v in lists):
         return []
     settings = ParameterGrid(list({repr(grid): grid for grid in grids}.values()))
     return list(settings) if len(settings) <= _MAX_SETTINGS else []

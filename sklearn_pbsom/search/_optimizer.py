@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress
 from numbers import Integral
 from typing import Any
 
@@ -16,6 +16,9 @@ from ._surrogate import Surrogate
 
 _N_PROPOSALS = 48  # Drawn of each kind of move.
 _N_REFINED = 4  # The most promising proposals, whose mutations are proposed too.
+# How much cheaper a candidate is taken to be if it reuses a pipeline's fitted steps.
+# Measured times would make the search differ from run to run.
+_THRIFT = 2.0
 _N_RANDOM_TRIES = 100  # Before a finite space is enumerated.
 
 
@@ -91,17 +94,19 @@ class FrogOptimizer:
             raise TypeError(f"initial_candidates is a list of dicts, got {starts!r}.")
 
         self._leap = leap
-        self._surrogate = Surrogate() if screening else None
+        self._screening = screening
+        self._surrogate = Surrogate()
+        self._kept = np.zeros(self._space.width, dtype=bool)
         self._n_memeplexes = n_memeplexes
         self._n_frogs = n_memeplexes * memeplex_size
         self._seen: set[object] = set()
         self._frogs: list[_Frog] = []
-        self._features: list[Floats] = []
         self._losses: list[float] = []
         self._candidates: list[Candidate] = []
         # The open round: each candidate, with the frog that it would make.
+        self._starts: set[object] = set()
         self._round = self._populate(starts)
-        self._movers: list[_Frog] = []
+        self._movers: list[_Frog] = []  # Those whose moves end the open round.
 
     @property
     def best_candidate(self) -> Candidate:
@@ -131,19 +136,41 @@ class FrogOptimizer:
             frog.loss = loss
             self._candidates.append(candidate)
             self._losses.append(loss)
-            self._features.append(self._space.features(frog.position[None])[0])
+            # A race has told the surrogate already, fold by fold.
+            if len(self._surrogate) < len(self._losses):
+                features = self._space.features(frog.position[None])[0]
+                self._surrogate.add(features, np.array([loss]))
         arrivals = [frog for _, frog in self._round]
-        for mover, arrival in zip(self._movers, arrivals, strict=False):
+        n_newcomers = len(arrivals) - len(self._movers)
+        for mover, arrival in zip(self._movers, arrivals[n_newcomers:], strict=True):
             self._settle(mover, arrival)
-        self._frogs = sorted(self._frogs or arrivals, key=lambda frog: frog.loss)
+        self._frogs += arrivals[:n_newcomers]
+        self._frogs.sort(key=lambda frog: frog.loss)
         del self._frogs[self._n_frogs :]
         self._round, self._movers = [], []
+
+    def _prefer_keeping(self, names: set[str]) -> None:
+        """Favour moves that leave these parameters as the best frog has them."""
+        self._kept = self._space.columns_of(names)
+
+    def _is_start(self, candidate: Candidate) -> bool:
+        return identity_of(candidate) in self._starts
+
+    def _admit(self, candidates: Sequence[Candidate]) -> None:
+        """Put an earlier search's candidates at the head of the open round."""
+        known = set(map(identity_of, candidates))
+        is_new = [identity_of(candidate) not in known for candidate, _ in self._round]
+        self._movers = list(compress(self._movers[::-1], is_new[::-1]))[::-1]
+        rest = np.zeros(self._space.width)
+        admitted = [(c, _Frog(self._space.locate(c)[0], rest)) for c in candidates]
+        self._round = [*admitted, *compress(self._round, is_new)]
+        self._seen |= known
 
     def _settle(self, frog: _Frog, arrival: _Frog) -> None:
         """Keep a move that lowered the loss, or turn to the next kind of move."""
         classic = self._leap == "classic"
         # The classic algorithm's last resort, a random place, is always taken.
-        forced = classic and self._surrogate is None and frog.n_failures == 2
+        forced = classic and not self._screening and frog.n_failures == 2
         if arrival.loss < frog.loss or forced:
             frog.position, frog.velocity = arrival.position, arrival.velocity
             frog.loss = arrival.loss
@@ -162,29 +189,28 @@ class FrogOptimizer:
             position, candidate = self._space.locate(start, self._rng.random(width))
             if self._claim(candidate):
                 population.append((candidate, _Frog(position, np.zeros(width))))
+        self._starts |= self._seen
         n_missing = max(self._n_frogs - len(population), 0)
         for position in LatinHypercube(width, seed=self._rng).random(n_missing):
             population += self._first_unseen([_Frog(position, np.zeros(width))])
         return population
 
     def _plan_round(self) -> None:
-        if self._surrogate is not None:
-            self._surrogate.fit(np.array(self._features), np.array(self._losses))
         for first in range(min(self._n_memeplexes, len(self._frogs))):
             memeplex = self._frogs[first :: self._n_memeplexes]
             for candidate, frog in self._first_unseen(self._proposals(memeplex)):
                 self._round.append((candidate, frog))
                 self._movers.append(memeplex[-1])
-                if self._surrogate is not None:
+                if self._screening:
                     self._surrogate.expect(self._space.features(frog.position[None]))
 
     def _proposals(self, memeplex: list[_Frog]) -> Iterator[_Frog]:
         """Yield where the worst frog of a memeplex might go, the best place first."""
         moves = self._draw_moves(memeplex)
-        if self._surrogate is None:
+        if not self._screening:
             positions, velocities = moves[memeplex[-1].n_failures % len(moves)]
         else:
-            positions, velocities = self._screen(moves, self._surrogate)
+            positions, velocities = self._screen(moves)
         for position, velocity in zip(positions, velocities, strict=True):
             yield _Frog(position.copy(), velocity.copy())
 
@@ -204,19 +230,25 @@ class FrogOptimizer:
             (mutations(np.tile(best, (n, 1)), self._space.ordered, rng), rest),
         ]
 
-    def _screen(
-        self, moves: list[tuple[Floats, Floats]], surrogate: Surrogate
-    ) -> tuple[Floats, Floats]:
+    def _screen(self, moves: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
         """Add mutations of the most promising moves, and sort all by promise."""
         positions, velocities = map(np.vstack, zip(*moves, strict=True))
-        promise = surrogate.promise(self._space.features(positions))
+        promise = self._promise(positions)
         parents = np.resize(np.argsort(-promise)[:_N_REFINED], _N_PROPOSALS)
         children = mutations(positions[parents], self._space.ordered, self._rng)
         positions = np.vstack([positions, children])
         velocities = np.vstack([velocities, velocities[parents]])
-        promise = np.r_[promise, surrogate.promise(self._space.features(children))]
+        promise = np.r_[promise, self._promise(children)]
+        if self._kept.any():
+            thrifty = np.where(self._kept, self._frogs[0].position, positions)
+            promise = np.r_[promise, _THRIFT * self._promise(thrifty)]
+            positions = np.vstack([positions, thrifty])
+            velocities = np.vstack([velocities, np.where(self._kept, 0, velocities)])
         order = np.argsort(-promise, kind="stable")
         return positions[order], velocities[order]
+
+    def _promise(self, positions: Floats) -> Floats:
+        return self._surrogate.promise(self._space.features(positions))
 
     def _first_unseen(
         self, proposals: Iterable[_Frog]

@@ -1,23 +1,35 @@
 """The frog optimizer as a scikit-learn search."""
 
+import os
+import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from copy import copy, deepcopy
+from contextlib import ExitStack
+from copy import copy
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from joblib import effective_n_jobs
+from joblib.parallel import get_active_backend
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import check_cv
 from sklearn.model_selection._search import BaseSearchCV
-from sklearn.utils import check_random_state, check_scalar, get_tags
+from sklearn.utils import check_random_state, check_scalar, get_tags, indexable
+from sklearn.utils.parallel import Parallel
 
 from .._runtime import progress_bar, single_threaded_blas
-from ._dimensions import Floats, as_generator
-from ._evaluation import Fit, FrozenFolds, Ledger
+from ._callbacks import Task, with_callbacks
+from ._dimensions import Floats, as_generator, identity_of
+from ._evaluation import Data, Evaluator, Row
+from ._fingerprint import contents, fingerprint
+from ._fits import Procedure, configured, fit_on
 from ._front_end import precompute
+from ._journal import Journal, Past
 from ._optimizer import FrogOptimizer
+from ._race import Race
+from ._results import metrics_of, report_failures, tabulate
+from ._reuse import StemStore, leading_parameters
 from ._space import Candidate, Space, SpaceLike
 
 _ERROR_FLOOR = 1e-6  # Keeps the fitness of a faultless candidate finite, at 13.8.
@@ -28,11 +40,13 @@ class SFLASearchCV(BaseSearchCV):
 
     It stands wherever `RandomizedSearchCV` stands, but learns from each round of
     candidates where to look next. All candidates see the same folds, and none is
-    fitted twice. Ctrl-C ends the search and keeps what it has evaluated.
+    fitted twice. One that falls behind the leader is stopped before its last fold.
+    Ctrl-C ends the search and keeps what it has evaluated.
 
-    A pipeline that starts with `MFCC` decodes the audio once, or once for each
-    of up to eight listed settings of that step. Scorers then get what was computed
-    ahead, with a pipeline that takes it.
+    The leading steps of a pipeline are fitted once a fold for each of their
+    settings. A pipeline that starts with `MFCC` decodes the audio once, or once for
+    each of up to eight listed settings of that step. Scorers then get what was
+    computed ahead, with a pipeline that takes it.
 
     Parameters
     ----------
@@ -40,12 +54,14 @@ class SFLASearchCV(BaseSearchCV):
         The estimator or pipeline to tune.
     param_distributions : dict or list of dicts
         Parameter names with their `Real`, `Integer`, `Categorical`, `Vector`, list or
-        SciPy distribution. The dicts of a list are alternatives.
+        SciPy distribution. A list may mix values and ranges. The dicts of a list are
+        alternatives.
     n_iter : int, default=50
-        Most candidates to cross-validate, the starting ones included.
+        Most candidates to cross-validate, the starting ones and those of a warm start
+        or a checkpoint included.
     max_time : float, default=None
-        Seconds after which no further candidate is started, or no further round if
-        `n_jobs` is above 1. Decoding and the refit come on top.
+        Seconds after which this call of `fit` starts no further candidate. Decoding
+        and the refit come on top.
     patience : int, default=None
         Stop after the round in which this many candidates in a row have brought no
         improvement. The starting population does not count.
@@ -57,6 +73,16 @@ class SFLASearchCV(BaseSearchCV):
         Candidates to evaluate first. Parameters that they leave out are drawn. By
         default, the space's `start` values, if it has any, make the first candidate,
         with the estimator's own values for the rest where those are in range.
+    racing : bool, default=True
+        Stop a candidate once it trails the best one by more than its other folds are
+        likely to make up. Starting candidates and the winner run every fold. So do
+        all if `refit` is a function, or names none of several metrics.
+    warm_start : bool, default=False
+        Go on from the candidates of the last `fit`, up to `n_iter` in all. The space
+        may change. The data, estimator, folds and scoring may not.
+    checkpoint : str or path-like, default=None
+        A file that records each fit as it ends. If it exists, the search resumes from
+        it and repeats no fit. One from another search is refused.
     leap : {"verlet", "classic"}, default="verlet"
         How the worst frog of a memeplex moves; see `FrogOptimizer`.
     screening : bool, default=True
@@ -90,10 +116,12 @@ class SFLASearchCV(BaseSearchCV):
     ----------
     cv_results_ : dict of arrays
         As in `GridSearchCV`, in order of evaluation, with each candidate's ``"round"``
-        (0 for the starting population).
+        (0 for the starting population), whether it was ``"stopped"``, and its
+        ``"n_splits_scored"``. A stopped candidate has NaN for the other folds. Its
+        mean of the driving metric is an estimate for all folds, below the winner's.
     history_ : dict of arrays of shape (n_iter_,)
         For each candidate its ``"round"``, mean test ``"score"`` and ``"time"`` in
-        seconds since the start, and the ``"best_score"`` and ``"fitness"`` so far.
+        seconds of searching, and the ``"best_score"`` and ``"fitness"`` so far.
         The fitness is NaN if scores exceed 1, as log-likelihoods can.
     n_iter_ : int
         Candidates evaluated.
@@ -132,6 +160,9 @@ class SFLASearchCV(BaseSearchCV):
         patience: int | None = None,
         fitness_threshold: float | None = None,
         initial_candidates: Sequence[Mapping[str, Any]] | None = None,
+        racing: bool = True,
+        warm_start: bool = False,
+        checkpoint: str | os.PathLike[str] | None = None,
         leap: str = "verlet",
         screening: bool = True,
         n_memeplexes: int = 2,
@@ -163,6 +194,9 @@ class SFLASearchCV(BaseSearchCV):
         self.patience = patience
         self.fitness_threshold = fitness_threshold
         self.initial_candidates = initial_candidates
+        self.racing = racing
+        self.warm_start = warm_start
+        self.checkpoint = checkpoint
         self.leap = leap
         self.screening = screening
         self.n_memeplexes = n_memeplexes
@@ -177,6 +211,7 @@ class SFLASearchCV(BaseSearchCV):
         tags.array_api_support = False
         return tags
 
+    @with_callbacks
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Run the search, then refit the best candidate on all the data.
 
@@ -194,47 +229,90 @@ class SFLASearchCV(BaseSearchCV):
         -------
         self
         """
-        self._check_stop_rules()
-        # None follows `np.random.seed`, as everywhere in scikit-learn.
-        seed = self.random_state
-        seed = check_random_state(None) if seed is None else seed
+        self._check_settings()
+        scorer, _ = self._get_scorers()
+        X, y = indexable(X, y)
+        routed = self._get_routed_params_for_fit(params)
+        pasts = self._pasts()
+        seeds = self._seeds(pasts)
+        space = Space(self.param_distributions, as_generator(seeds[0]))
+        optimizer = self._optimizer(space, seeds[0])
+        splits = self._splits(X, y, routed.splitter.split, seeds[1])
+        data = Data(X, y, routed.estimator.fit, routed.scorer.score, splits)
+        journal = self._journal_after(pasts, space, seeds, data)
+
+        with ExitStack() as stack:
+            if self.checkpoint is not None:
+                stack.enter_context(journal.kept_in(Path(self.checkpoint).expanduser()))
+            root = Task.root(self, n_subtasks=1 + bool(self.refit))
+            stack.enter_context(root.running(X, y, params))
+            step, estimator, inputs = precompute(
+                self.estimator, self.param_distributions, X
+            )
+            data = data._replace(X=inputs)
+            procedure = Procedure(
+                estimator, scorer, self.error_score, self.return_train_score
+            )
+            task = root.child("search", n_subtasks=None)
+            with task.running():
+                evaluator, reason = self._search(
+                    optimizer, procedure, data, journal, task
+                )
+            report_failures(evaluator.rows, self.error_score)
+            for name in [name for name in vars(self) if name.endswith("_")]:
+                delattr(self, name)
+            # An interrupted or failed refit leaves the scores of the search.
+            self._journal, self.stop_reason_ = journal.text, reason
+            self.scorer_ = getattr(scorer, "_scorers", scorer)
+            self._publish(evaluator.rows, len(splits), evaluator.metric)
+            if self.refit:
+                self._refit(estimator, step, data, root.child("refit-with-best-params"))
+        return self
+
+    def _check_settings(self) -> None:
+        self._validate_params()
+        check_scalar(self.n_iter, "n_iter", Integral, min_val=1)
+        if self.patience is not None:
+            check_scalar(self.patience, "patience", Integral, min_val=1)
+        if self.max_time is not None:
+            check_scalar(self.max_time, "max_time", Real, min_val=0)
+        if self.fitness_threshold is not None:
+            check_scalar(self.fitness_threshold, "fitness_threshold", Real)
+        check_scalar(self.racing, "racing", (bool, np.bool_))
+        check_scalar(self.warm_start, "warm_start", (bool, np.bool_))
+        if self.checkpoint is not None:
+            check_scalar(self.checkpoint, "checkpoint", (str, os.PathLike))
+
+    def _pasts(self) -> list[Past]:
+        """Read the earlier work that this search goes on from."""
+        pasts = []
+        if self.warm_start and hasattr(self, "_journal"):
+            remedy = "Set warm_start=False to start afresh."
+            pasts.append(Past.parse(self._journal, "The last fit", remedy))
+        if self.checkpoint is not None:
+            past = Past.read(Path(self.checkpoint).expanduser())
+            pasts += [past] if past else []
+        return pasts
+
+    def _seeds(self, pasts: list[Past]) -> list[int]:
+        """Return the seeds of the search, and of a splitter that has none."""
+        state = self.random_state
+        seeds = pasts[0].seeds if pasts else [_draw_seed(state), _draw_seed(None)]
+        return [int(state) if isinstance(state, Integral) else seeds[0], seeds[1]]
+
+    def _optimizer(self, space: Space, seed: int) -> FrogOptimizer:
         starts = self.initial_candidates
-        if starts is None:
-            space = Space(self.param_distributions, as_generator(deepcopy(seed)))
-            starts = space.starts(self._present_settings)
-        optimizer = FrogOptimizer(
+        return FrogOptimizer(
             self.param_distributions,
-            initial_candidates=starts,
+            initial_candidates=(
+                space.starts(self._present_settings) if starts is None else starts
+            ),
             leap=self.leap,
             screening=self.screening,
             n_memeplexes=self.n_memeplexes,
             memeplex_size=self.memeplex_size,
             random_state=seed,
         )
-        for name in _fitted_state(self):
-            delattr(self, name)
-
-        # The inherited `fit` reads its settings from the object, so it runs on a copy.
-        run = copy(self)
-        run.cv = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
-        run.verbose = 0 if self.verbose == 1 else self.verbose
-        step, run.estimator, inputs = precompute(
-            self.estimator, self.param_distributions, X
-        )
-        run._job = (
-            optimizer,
-            FrozenFolds(run.cv, X if step else None),
-            self.verbose == 1,
-        )
-        try:
-            BaseSearchCV.fit(run, inputs, y, **params)
-        finally:
-            # An interrupted or failed refit leaves the scores of the search.
-            self.__dict__.update(_fitted_state(run))
-            if step and hasattr(self, "best_estimator_"):
-                stand_in = self.best_estimator_.get_params()[step]
-                self.best_estimator_.set_params(**{step: stand_in.front_end})
-        return self
 
     def _present_settings(self, start: Candidate) -> Mapping[str, Any]:
         """Return the estimator's parameters, with any that setting `start` reveals."""
@@ -243,98 +321,182 @@ class SFLASearchCV(BaseSearchCV):
         except (AttributeError, ValueError):  # They are for a step that gets swapped.
             return {}
 
-    def _check_stop_rules(self) -> None:
-        check_scalar(self.n_iter, "n_iter", Integral, min_val=1)
-        if self.patience is not None:
-            check_scalar(self.patience, "patience", Integral, min_val=1)
-        if self.max_time is not None:
-            check_scalar(self.max_time, "max_time", Real, min_val=0)
-        if self.fitness_threshold is not None:
-            check_scalar(self.fitness_threshold, "fitness_threshold", Real)
+    def _splits(
+        self, X: Any, y: Any, params: Mapping[str, Any], seed: int
+    ) -> list[tuple[Any, Any]]:
+        cv = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
+        # Seeded here, a splitter that shuffles gives a resumed search the same folds.
+        if getattr(cv, "random_state", 0) is None:
+            cv = copy(cv)
+            cv.random_state = seed
+        splits = [tuple(map(np.asarray, split)) for split in cv.split(X, y, **params)]
+        if not splits:
+            raise ValueError("No fits were performed. Was the CV iterator empty?")
+        if len(splits) != (n_splits := cv.get_n_splits(X, y, **params)):
+            raise ValueError(
+                "cv.split and cv.get_n_splits return inconsistent results. Expected "
+                f"{n_splits} splits, got {len(splits)}."
+            )
+        return [(train, test) for train, test in splits]
 
-    def _run_search(self, evaluate_candidates: Callable[..., dict[str, Any]]) -> None:
-        # Taken off the object, because that is sent to the workers with every fit.
-        optimizer, folds, show_progress = self.__dict__.pop("_job")
-        ledger = Ledger(evaluate_candidates, folds, self.error_score, self.refit)
+    def _journal_after(
+        self, pasts: list[Past], space: Space, seeds: list[int], data: Data
+    ) -> Journal:
+        """Start the record of fits with the earlier ones, if they are comparable."""
+        parts = {
+            "data": (data.X, contents(data.X), data.y),
+            "metadata": (dict(data.fit_params), dict(data.score_params)),
+            "estimator": clone(self.estimator),
+            "folds": data.splits,
+            "scoring": (self.scoring, self.error_score, self.return_train_score),
+        }
+        prints = {name: fingerprint(part) for name, part in parts.items()}
+        journal = Journal(
+            space, seeds, prints | {"space": fingerprint(space.definition())}
+        )
+        for past in pasts:
+            past.check(prints)
+            journal.restore(past)
+        return journal
+
+    def _search(
+        self,
+        optimizer: FrogOptimizer,
+        procedure: Procedure,
+        data: Data,
+        journal: Journal,
+        task: Task,
+    ) -> tuple[Evaluator, str]:
+        """Evaluate candidates until a rule or Ctrl-C ends it, and say which did."""
+        stems = None
+        is_plain = task.context is None and not data.score_params
+        if is_plain and StemStore.suits(procedure.estimator, data.fit_params):
+            needs_steps = self.return_train_score or not _only_predicts(self.scoring)
+            stems = StemStore(procedure.estimator, with_steps=needs_steps)
+        race = None
+        if self.racing and not callable(self.refit):
+            race = Race(len(data.splits), optimizer._space, optimizer._surrogate)
+        optimizer._prefer_keeping(
+            leading_parameters(procedure.estimator, optimizer._space)
+        )
+        # Results that come one by one reach the checkpoint one by one.
+        streams = get_active_backend()[0].supports_return_generator
+        parallel = Parallel(
+            self.n_jobs,
+            pre_dispatch=self.pre_dispatch,
+            return_as="generator" if streams else "list",
+        )
+        evaluator = Evaluator(
+            procedure,
+            data,
+            journal,
+            parallel=parallel,
+            stems=stems,
+            task=task,
+            metric=self.refit,
+            race=race,
+            verbose=self.verbose > 1,
+        )
+        bar = progress_bar("Searching", self.n_iter, visible=self.verbose == 1)
         try:
-            with progress_bar("Searching", self.n_iter, visible=show_progress) as tick:
-                reason = self._run_rounds(optimizer, ledger, tick)
+            with parallel, bar as tick:
+                earlier = list(journal.candidates)
+                reason = self._run_rounds(optimizer, evaluator, earlier, tick)
         except KeyboardInterrupt:
-            if ledger.results is None or not ledger:
+            if not any(np.isfinite(row.score) for row in evaluator.rows):
                 raise
-            reason = "interrupted"
+            reason, count = "interrupted", len(evaluator.rows)
             warnings.warn(
-                f"The search was interrupted, and keeps its {len(ledger)} candidates.",
+                f"The search was interrupted, and keeps its {count} candidates.",
                 stacklevel=2,
             )
-
-        candidates, rounds, times, fits = ledger.close()
-        results = ledger.results or {}
-        results.clear()
-        results |= super()._format_results(
-            candidates, len(folds.folds), fits, {"round": rounds}
-        )
-        scores = results[f"mean_test_{ledger.metric}"]
-        best_scores = np.fmax.accumulate(scores)
-        self.history_ = {
-            "round": np.array(rounds),
-            "score": scores.copy(),
-            "best_score": best_scores,
-            "fitness": self._fitness(best_scores, ledger.metric),
-            "time": np.array(times),
-        }
-        self.cv_results_ = results
-        self.n_iter_ = len(candidates)
-        self.stop_reason_ = reason
-
-    def _format_results(
-        self,
-        candidate_params: list[Candidate],
-        n_splits: int,
-        out: list[Fit],
-        more_results: Any = None,
-    ) -> dict[str, Any]:
-        # Tabulating all candidates after each batch would take quadratic time and
-        # repeat its warnings, so `_run_search` does it once, at the end.
-        return {"fits": out}
+        return evaluator, reason
 
     def _run_rounds(
-        self, optimizer: FrogOptimizer, ledger: Ledger, tick: Callable[[int], None]
+        self,
+        optimizer: FrogOptimizer,
+        evaluator: Evaluator,
+        earlier: list[Candidate],
+        tick: Callable[[int], None],
     ) -> str:
-        """Evaluate rounds of candidates, and return the reason for stopping."""
+        """Evaluate rounds of candidates, and return the reason for stopping.
+
+        The `earlier` candidates come again, from the journal. With the same seed the
+        optimizer asks for just those, and then goes on as if it had never paused.
+        """
+        seconds = np.inf if self.max_time is None else self.max_time
+        deadline, rows = time.perf_counter() + seconds, evaluator.rows
+        n_iter = max(self.n_iter, len(earlier))
         best, n_stale = -np.inf, 0
-        for round_index in range(self.n_iter):
+        for round_index in range(n_iter):
             with single_threaded_blas:
+                candidates = optimizer.ask()
+            due = earlier[len(rows) :]
+            if not _begin_alike(candidates, due):
+                optimizer._admit(due)
                 candidates = optimizer.ask()
             if not candidates:
                 return "exhausted"
-            # Alone, a job takes one candidate at a time, so that Ctrl-C loses no more.
-            size = len(candidates) if effective_n_jobs(self.n_jobs) > 1 else 1
-            candidates = candidates[: self.n_iter - len(ledger)]
-            scores: list[float] = []
-            for start in range(0, len(candidates), size):
+            candidates = candidates[: n_iter - len(rows)]
+            scores = []
+            starts = list(map(optimizer._is_start, candidates))
+            for row in evaluator.run(candidates, round_index, starts):
+                tick(1)
+                scores.append(row.score)
                 if (
-                    ledger
-                    and self.max_time is not None
-                    and ledger.elapsed >= self.max_time
+                    len(earlier) <= len(rows) < n_iter
+                    and time.perf_counter() > deadline
                 ):
                     return "max_time"
-                batch = candidates[start : start + size]
-                scores += ledger.evaluate(batch, round_index)
-                tick(len(batch))
 
-            # The rules below wait for the round's end, to be the same for any n_jobs.
             for score in scores:
                 counts = round_index > 0 and best > -np.inf
                 best, n_stale = (score, 0) if score > best else (best, n_stale + counts)
-            if self._is_fit_enough(best, ledger.metric):
+            is_new = len(rows) >= len(earlier)
+            if is_new and self._is_fit_enough(best, evaluator.metric):
                 return "fitness_threshold"
-            if len(ledger) == self.n_iter:
+            if len(rows) == n_iter:
                 break
-            if self.patience is not None and n_stale >= self.patience:
+            if is_new and self.patience is not None and n_stale >= self.patience:
                 return "patience"
             optimizer.tell([-score for score in scores])
         return "n_iter"
+
+    def _publish(self, rows: list[Row], n_splits: int, metric: str) -> None:
+        """Set the attributes that describe the search and its winner."""
+        results = self.cv_results_ = tabulate(rows, n_splits, metric)
+        scores = results[f"mean_test_{metric}"]
+        best_scores = np.fmax.accumulate(scores)
+        clocks = [max(fit.clock for fit in row.fits.values()) for row in rows]
+        self.history_ = {
+            "round": results["round"].copy(),
+            "score": scores.copy(),
+            "best_score": best_scores,
+            "fitness": self._fitness(best_scores, metric),
+            "time": np.maximum.accumulate(clocks),
+        }
+        self.n_iter_, self.n_splits_ = len(rows), n_splits
+        metrics = metrics_of(rows)
+        self.multimetric_ = metrics is not None
+        if metrics is not None:
+            self._check_refit_for_multimetric(metrics)
+        if self.refit or metrics is None:
+            self.best_index_ = self._select_best_index(self.refit, metric, results)
+            self.best_params_ = results["params"][self.best_index_]
+            if not callable(self.refit):
+                self.best_score_ = scores[self.best_index_]
+
+    def _refit(self, estimator: Any, step: str | None, data: Data, task: Task) -> None:
+        """Fit the winner on all the data, and give it back its real first step."""
+        model, start = configured(estimator, self.best_params_), time.perf_counter()
+        with task.fitting(model, data.X, data.y, data.fit_params):
+            fit_on(model, data.X, data.y, data.fit_params)
+        self.refit_time_ = time.perf_counter() - start
+        if step:
+            model.set_params(**{step: model.get_params()[step].front_end})
+        self.best_estimator_ = model
+        if hasattr(model, "feature_names_in_"):
+            self.feature_names_in_ = model.feature_names_in_
 
     def _is_fit_enough(self, best_score: float, metric: str) -> bool:
         if self.fitness_threshold is None:
@@ -361,5 +523,21 @@ class SFLASearchCV(BaseSearchCV):
         return fitness
 
 
-def _fitted_state(search: SFLASearchCV) -> dict[str, Any]:
-    return {name: value for name, value in vars(search).items() if name.endswith("_")}
+def _draw_seed(state: Any) -> int:
+    # None follows `np.random.seed`, as everywhere in scikit-learn.
+    rng = as_generator(check_random_state(None) if state is None else state)
+    return int(rng.integers(2**31))
+
+
+def _begin_alike(candidates: list[Candidate], due: list[Candidate]) -> bool:
+    """Tell whether a round repeats the candidates that are due, as far as both go."""
+    pairs = zip(candidates, due, strict=False)
+    alike = all(identity_of(one) == identity_of(other) for one, other in pairs)
+    return alike and (bool(candidates) or not due)
+
+
+def _only_predicts(scoring: Any) -> bool:
+    """Tell whether all scorers are scikit-learn's, which look at no earlier step."""
+    if isinstance(scoring, dict):
+        return all(map(_only_predicts, scoring.values()))
+    return not callable(scoring) or type(scoring).__module__.startswith("sklearn.")

@@ -6,6 +6,7 @@ from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ._dimensions import Categorical, Dimension, Floats, Vector, as_dimension
 
@@ -52,7 +53,7 @@ class Space:
                 except (TypeError, ValueError) as error:
                     raise type(error)(f"Parameter {name!r}: {error}") from None
                 start = len(ordered)
-                ordered += [dimension.ordered] * dimension.width
+                ordered += dimension.orders()
                 slots[name] = _Slot(dimension, slice(start, len(ordered)))
             _check_tops(slots)
             self._branches.append(slots)
@@ -81,6 +82,35 @@ class Space:
                 starts.append(start)
         return starts
 
+    def names(self) -> set[str]:
+        """Return the parameters of all branches."""
+        return {name for slots in self._branches for name in slots}
+
+    def columns_of(self, names: set[str]) -> NDArray[np.bool_]:
+        """Mark the coordinates of some parameters."""
+        marks = np.zeros(self.width, dtype=bool)
+        for slots in self._branches:
+            for name in names & slots.keys():
+                marks[slots[name].columns] = True
+        return marks
+
+    def describe(self, candidate: Candidate) -> Floats:
+        """Return the `features` of a candidate."""
+        features: Floats = self.features(self.locate(candidate)[0][None])[0]
+        return features
+
+    def listed(self) -> list[Any]:
+        """Return every value that was given in a list."""
+        slots = [slot for branch in self._branches for slot in branch.values()]
+        return [value for slot in slots for value in slot.dimension.listed()]
+
+    def definition(self) -> object:
+        """Return what tells this space from any other."""
+        return [
+            {name: slot.dimension.definition() for name, slot in slots.items()}
+            for slots in self._branches
+        ]
+
     def decode(self, position: Floats) -> Candidate:
         """Return the candidate at `position`, of shape (width,)."""
         slots = self._branches[self._selector.indices(position[-1:])[0]]
@@ -90,11 +120,17 @@ class Space:
         }
 
     def locate(
-        self, given: Mapping[str, Any], filler: Floats
+        self, given: Mapping[str, Any], filler: Floats | None = None
     ) -> tuple[Floats, Candidate]:
-        """Complete a candidate from `filler`, and return its position and itself."""
+        """Complete a candidate from `filler`, and return its position and itself.
+
+        Without a filler, the candidate has to be complete.
+        """
         problems = []
-        for slots, position in self._branch_positions(filler):
+        base = np.full(self.width, 0.5) if filler is None else filler
+        for slots, position in self._branch_positions(base):
+            if filler is None and slots.keys() != given.keys():
+                continue
             exact = {}
             try:
                 for name, value in given.items():
@@ -102,9 +138,7 @@ class Space:
                         raise ValueError(f"{name!r} is not among {list(slots)}")
                     dimension, columns = slots[name]
                     position[columns] = dimension.encode(value)
-                    # Decoding would round a real number in its last digit.
-                    if not isinstance(dimension, Categorical):
-                        exact[name] = value if np.isscalar(value) else tuple(value)
+                    exact[name] = dimension.exact(value)
             except ValueError as error:
                 problems.append(str(error))
             else:
@@ -132,9 +166,9 @@ class Space:
             levels = [slot.dimension.levels() for slot in slots.values()]
             finite = [level for level in levels if level is not None]
             if len(finite) == len(levels):
-                columns = [slot.columns.start for slot in slots.values()]
-                for coordinates in product(*finite):
-                    position[columns] = coordinates
+                for parts in product(*finite):
+                    for slot, coordinates in zip(slots.values(), parts, strict=True):
+                        position[slot.columns] = coordinates
                     yield position.copy()
 
     def _branch_positions(

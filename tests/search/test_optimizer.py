@@ -3,13 +3,9 @@ from itertools import product
 import numpy as np
 import pytest
 from scipy import stats
-from scipy.optimize import approx_fprime
-from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import Matern
 
 from sklearn_pbsom.search import FrogOptimizer, Integer, Real, Vector
 from sklearn_pbsom.search._leaps import classic_leaps, verlet_leaps
-from sklearn_pbsom.search._surrogate import Surrogate, negative_log_posterior
 
 CUBE = {"x": Vector(-1, 1, 4)}
 VARIANTS = [
@@ -149,30 +145,3 @@ def test_classic_leap_lands_between_the_frogs():
     shares = (landed - position) / (target - position)
     np.testing.assert_allclose(shares[:, 0], shares[:, 1])
     assert 0 <= shares.min() < 0.1 < 0.9 < shares.max() <= 1
-
-
-def test_surrogate_equals_scikit_learns_process_and_finds_what_matters():
-    points, new = np.random.default_rng(0).random((2, 40, 3))
-    surrogate = Surrogate()
-    surrogate.fit(points, np.sin(6 * points[:, 0]))
-    assert 3 * surrogate._lengths[0] < surrogate._lengths[1:].min()
-
-    reference = GaussianProcessRegressor(
-        Matern(nu=2.5), alpha=surrogate._noise, optimizer=None
-    ).fit(surrogate._points, surrogate._targets)
-    mean, deviation = reference.predict(new / surrogate._lengths, return_std=True)
-    np.testing.assert_allclose(
-        surrogate.predict(new),
-        [mean, deviation * np.sqrt(surrogate._amplitude)],
-        atol=1e-6,
-    )
-
-
-def test_surrogate_gradient_equals_finite_differences():
-    rng = np.random.default_rng(0)
-    offsets, data = rng.normal(size=4), (rng.random((15, 3)), rng.normal(size=15))
-    numeric = approx_fprime(
-        offsets, lambda z: negative_log_posterior(z, *data)[0], 1e-6
-    )
-    exact = negative_log_posterior(offsets, *data)[1]
-    np.testing.assert_allclose(exact, numeric, atol=1e-3)

@@ -32,6 +32,7 @@ from sklearn_pbsom.search import FrogOptimizer, Integer, Real, SFLASearchCV, Vec
 X, y = load_iris(return_X_y=True)
 SMOOTHING = {"var_smoothing": Real(1e-3, 1e2, log=True)}
 LINE = {"x": Real(0, 1)}
+OWN_COLUMNS = "round", "stopped", "n_splits_scored"
 
 
 class Toy(BaseEstimator):
@@ -53,7 +54,7 @@ class Toy(BaseEstimator):
 
 
 def search_of(estimator, space, **options):
-    defaults = {"n_iter": 12, "cv": 2, "random_state": 0}
+    defaults = {"n_iter": 12, "cv": 2, "random_state": 0, "racing": False}
     return SFLASearchCV(estimator, space, **defaults | options)
 
 
@@ -71,7 +72,7 @@ def assert_same_as_grid_search(search, *data, **params):
     shared = "scoring", "refit", "cv", "error_score", "return_train_score"
     options = {name: getattr(search, name) for name in shared}
     expected = GridSearchCV(search.estimator, grid, **options).fit(*data, **params)
-    assert set(search.cv_results_) == {"round", *expected.cv_results_}
+    assert set(search.cv_results_) == {*OWN_COLUMNS, *expected.cv_results_}
     for key, column in expected.cv_results_.items():
         if not key.endswith("_time"):
             np.testing.assert_array_equal(search.cv_results_[key], column, err_msg=key)
