@@ -84,6 +84,8 @@ def upgrade(
     """Change one object's fields in place, or return the record that replaces it."""
     if kind in _RECORDS:
         return _record(kind, params)
+    if kind == "SFLASearchCV" and "cv_results_" in state:
+        state["_journal"] = ""  # A warm start has nothing to go on from.
     if kind == "SpeakerRecognizer" and "classes_" in state:
         _recognizer(state, ledger)
     if kind == "SpeakerIdentifier" and "classes_" in state:

@@ -28,7 +28,7 @@ class Fit:
     train: Scores | None
     fit_time: float
     score_time: float
-    error: str | None = None  # The traceback, if fitting failed.
+    error: str | None = None  # If fitting failed. No traceback: models get shared.
     clock: float = 0.0  # Seconds since the search began.
 
     @classmethod
@@ -121,12 +121,14 @@ class Procedure:
                     fit_on(model, X_train, y_train, params)
                 else:
                     scored, X_test = stems.fit(model, X_train, y_train, X_test, params)
-        except Exception:
+        except Exception as error:
             if self.error_score == "raise":
                 raise
             score, seconds = float(self.error_score), time.perf_counter() - start
             on_train = score if self.scores_training else None
-            return Fit(score, on_train, seconds, 0.0, format_exc()), {}
+            return Fit(
+                score, on_train, seconds, 0.0, f"{type(error).__name__}: {error}"
+            ), {}
 
         fitted = time.perf_counter()
         scores = self._score(scored, X_test, y_test, _params_at(score_params, X, test))

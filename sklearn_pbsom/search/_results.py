@@ -27,7 +27,7 @@ def report_failures(rows: Sequence[Row], error_score: Any) -> None:
     if errors.total() == len(fits):
         raise ValueError(
             f"All the {len(fits)} fits failed. Check the estimator, the space and the "
-            f"data; error_score='raise' shows the first error.{details}"
+            f"data; error_score='raise' shows the first traceback.{details}"
         )
     if errors:
         warnings.warn(

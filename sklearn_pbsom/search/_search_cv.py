@@ -286,7 +286,7 @@ class SFLASearchCV(BaseSearchCV):
     def _pasts(self) -> list[Past]:
         """Read the earlier work that this search goes on from."""
         pasts = []
-        if self.warm_start and hasattr(self, "_journal"):
+        if self.warm_start and getattr(self, "_journal", ""):
             remedy = "Set warm_start=False to start afresh."
             pasts.append(Past.parse(self._journal, "The last fit", remedy))
         if self.checkpoint is not None:
