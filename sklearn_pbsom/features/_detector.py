@@ -37,6 +37,10 @@ class DetectorSettings:
     #: Nine in ten frames of speech are under its peak. Another sound that has this
     #: many times that energy is a clap or a door, even inside a word.
     burst_ratio: float = 2.0
+    #: Speech under this share of the peak (-30 dB) is talk in the background, unless it
+    #: has so many times the energy of the noise floor (20 dB).
+    faint_ratio: float = 1e-3
+    clear_ratio: float = 100.0
 
 
 SETTINGS = DetectorSettings()
@@ -122,5 +126,10 @@ def detect_speech(power: Array, energy: Array) -> Detection | None:
     floor = quantile(energy[~other], 0.05)
     muted = np.where(other, np.minimum(energy, floor), energy)
     active = detect_activity(muted, silence_db=SETTINGS.silence_db) & ~other
-    speech &= _widened(active, SETTINGS.margin_frames)
+    faint = min(
+        SETTINGS.faint_ratio * quantile(energy[speech], 0.9),
+        SETTINGS.clear_ratio * floor,
+    )
+    audible = active & (uniform_filter1d(muted, 2 * SETTINGS.margin_frames) > faint)
+    speech &= _widened(audible, SETTINGS.margin_frames)
     return Detection(active, speech) if (active & speech).any() else None
