@@ -9,6 +9,7 @@ from ._keeper import EnrollmentWarning, OtherVoiceWarning
 from ._recognizer import SpeakerRecognizer
 from ._record import EnrolledClip
 from ._rule import NO_SPEECH
+from ._stream import Change, Stream
 from ._voice_gallery import ClipInfo
 from ._voiceprint import Voiceprint
 
@@ -18,12 +19,14 @@ __all__ = [
     "Background",
     "CalibrationReport",
     "Candidate",
+    "Change",
     "ClipInfo",
     "EnrolledClip",
     "EnrollmentWarning",
     "OtherVoiceWarning",
     "SpeakerIdentifier",
     "SpeakerRecognizer",
+    "Stream",
     "Supervectors",
     "Turn",
     "Verdict",

@@ -23,6 +23,7 @@ from ._labels import plain
 from ._listening import clip_scores, window_scores
 from ._record import entries_for
 from ._rule import DecisionRule, Scores
+from ._stream import Stream
 from ._voice_gallery import ClipInfo, VoiceGallery
 from ._voiceprint import Voiceprint
 
@@ -393,6 +394,22 @@ class SpeakerRecognizer(BaseSpeakerClassifier):
         return find_turns(
             audio, self.input_rate, voices, gallery.labels.tolist(), self.unknown_label
         )
+
+    def stream(self, rate: float) -> Stream:
+        """Start listening to live audio.
+
+        Parameters
+        ----------
+        rate : float
+            Samples a second of what will be fed.
+
+        Returns
+        -------
+        Stream
+            Its ``feed(samples)`` tells who is speaking. A change shows within 2 s.
+        """
+        gallery = self._ready_gallery()
+        return Stream(gallery, rate, self.unknown_label, self.false_accept_rate)
 
     def _clips(self, X: Any) -> list[Audio]:
         return check_audio_list(X)
