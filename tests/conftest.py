@@ -1,4 +1,5 @@
 import os
+from collections import Counter
 from pathlib import Path
 
 import av
@@ -11,12 +12,27 @@ from sklearn_pbsom.datasets import make_speakers
 DEFAULT_CORPUS = Path(__file__).parents[2] / "shared" / "corpus"
 
 
+def pytest_terminal_summary(terminalreporter):
+    """Say how many tests were skipped, and why, also in a quiet run."""
+    skipped = terminalreporter.stats.get("skipped", [])
+    reasons = Counter(
+        report.longrepr[2].removeprefix("Skipped: ") for report in skipped
+    )
+    if reasons:
+        terminalreporter.section(f"{len(skipped)} tests did not run", yellow=True)
+    for reason, count in reasons.most_common():
+        terminalreporter.line(f"{count:4} skipped: {reason}")
+
+
 @pytest.fixture(scope="session")
 def corpus():
     """Return the folder of real speech, or skip the test where it is absent."""
     folder = Path(os.environ.get("PBSOM_CORPUS", DEFAULT_CORPUS))
     if not (folder / "books").is_dir():
-        pytest.skip("no speech corpus: set PBSOM_CORPUS")
+        pytest.skip(
+            "they need real speech, which is not in the repository. Set PBSOM_CORPUS "
+            "to its folder, which docs/benchmarks/index.md describes."
+        )
     return folder
 
 
@@ -31,10 +47,18 @@ def speech():
 
 def _add_picture(container, codec, cover):
     stream = container.add_stream(codec, rate=5, width=32, height=32)
-    stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+    stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
     if cover:
         stream.disposition = av.stream.Disposition.attached_pic
     return stream
+
+
+def _state_lame_delay(path):
+    """Mend the header: up to 24 kHz, FFmpeg 9 writes 47 for LAME's delay of 576."""
+    data = bytearray(path.read_bytes())
+    at = data.index(b"Info") + 141
+    data[at : at + 2] = (576 << 4 | data[at + 1] & 15).to_bytes(2)
+    path.write_bytes(data)
 
 
 @pytest.fixture
@@ -50,9 +74,9 @@ def encode(tmp_path):
                 samples = resample_poly(np.atleast_2d(samples), rate, 16000, axis=1)
                 layout = {1: "mono", 2: "stereo", 6: "5.1", 8: "7.1"}[len(samples)]
                 sound = container.add_stream(codec, rate=rate, layout=layout)
-                sound.bit_rate = 96000
+                sound.codec_context.bit_rate = 96000
                 if codec == "vorbis":
-                    sound.options = {"strict": "experimental"}
+                    sound.codec_context.options = {"strict": "experimental"}
             if video:
                 image = av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8))
                 container.mux(video.encode(image) + video.encode(None))
@@ -61,6 +85,8 @@ def encode(tmp_path):
                 frame = av.AudioFrame.from_ndarray(packed, "flt", layout)
                 frame.sample_rate, frame.pts = rate, 0
                 container.mux(sound.encode(frame) + sound.encode(None))
+        if codec == "libmp3lame" and name.endswith("mp3"):
+            _state_lame_delay(path)
         return path
 
     return write

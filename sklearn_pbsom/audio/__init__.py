@@ -3,6 +3,7 @@
 from ._inputs import (
     Audio,
     AudioError,
+    AudioWarning,
     Clip,
     SilentAudioError,
     Waveform,
@@ -10,16 +11,18 @@ from ._inputs import (
     describe_audio,
 )
 from ._jobs import useful_jobs
-from ._read import read_audio, stream_audio
+from ._read import list_channels, read_audio, stream_audio
 
 __all__ = [
     "Audio",
     "AudioError",
+    "AudioWarning",
     "Clip",
     "SilentAudioError",
     "Waveform",
     "check_audio_list",
     "describe_audio",
+    "list_channels",
     "read_audio",
     "stream_audio",
     "useful_jobs",

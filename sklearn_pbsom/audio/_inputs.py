@@ -2,9 +2,10 @@
 
 import math
 import os
+import warnings
 from collections.abc import Iterable, Mapping, Set, Sized
-from dataclasses import dataclass
-from numbers import Real
+from dataclasses import KW_ONLY, dataclass
+from numbers import Integral, Real
 from typing import IO, Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -27,6 +28,10 @@ class AudioError(ValueError):
 
 class SilentAudioError(AudioError):
     """Audio that decodes, but holds no sound."""
+
+
+class AudioWarning(UserWarning):
+    """Audio that was read, although a part of it is missing."""
 
 
 class Block(NamedTuple):
@@ -64,16 +69,32 @@ class Clip:
     end : float, default=None
         Seconds from the beginning of the recording. None, or a time past the end
         of the recording, reads to its end.
+    track : int, default=None
+        The one sound track to read, counted from 0. By default all tracks are
+        mixed, except those marked as alternatives, such as other languages.
+    channel : int, default=None
+        The one channel to read, counted from 0. By default all are mixed.
 
     Examples
     --------
     >>> Clip("interview.m4a", 12.5, 30)
     Clip(path='interview.m4a', start=12.5, end=30)
+    >>> Clip("call.mkv", track=1)
+    Clip(path='call.mkv', start=0.0, end=None, track=1)
     """
 
     path: File
     start: float = 0.0
     end: float | None = None
+    _: KW_ONLY
+    track: int | None = None
+    channel: int | None = None
+
+    def __repr__(self) -> str:
+        chosen = "".join(f", {kind}={number}" for kind, number in _choices(self))
+        return (
+            f"Clip(path={self.path!r}, start={self.start!r}, end={self.end!r}{chosen})"
+        )
 
     def __post_init__(self) -> None:
         if not is_file(self.path):
@@ -87,6 +108,17 @@ class Clip:
                 f"A clip of {describe_audio(self.path)} has start={self.start!r} and "
                 f"end={self.end!r}. Give numbers of seconds with 0 <= start < end."
             )
+        for kind, number in _choices(self):
+            if not isinstance(number, Integral) or number < 0:
+                raise AudioError(
+                    f"A clip of {describe_audio(self.path)} has {kind}={number!r}. "
+                    "Give a whole number, counted from 0."
+                )
+
+
+def _choices(clip: Clip) -> list[tuple[str, Any]]:
+    pairs = ("track", clip.track), ("channel", clip.channel)
+    return [(kind, number) for kind, number in pairs if number is not None]
 
 
 Audio: TypeAlias = (
@@ -137,7 +169,10 @@ def describe_audio(audio: object, index: int | None = None) -> str:
     """
     if isinstance(audio, Clip):
         end = "its end" if audio.end is None else f"{audio.end:.10g} s"
-        return f"{describe_audio(audio.path, index)} from {audio.start:.10g} s to {end}"
+        name = describe_audio(audio.path, index)
+        for kind, number in _choices(audio):
+            name = f"{kind} {number} of {name}"
+        return f"{name} from {audio.start:.10g} s to {end}"
     path = getattr(audio, "name", None) if hasattr(audio, "read") else audio
     if isinstance(path, (str, os.PathLike)):
         return repr(str(os.fspath(path)))
@@ -200,6 +235,25 @@ def check_channels(n_channels: int, name: str) -> None:
             f"There are {n_channels} channels in {name}, and the limit is "
             f"{MAX_CHANNELS}. Keep only the channels that hold the speech."
         )
+
+
+def check_choice(kind: str, number: int | None, count: int, name: str) -> None:
+    """Refuse a track or a channel that the recording lacks."""
+    if number is not None and number >= count:
+        raise AudioError(
+            f"Cannot read {name}: there {'is' if count == 1 else 'are'} only {count}. "
+            f"The first {kind} is number 0."
+        )
+
+
+def warn_cut_off(name: str, seconds: float) -> None:
+    """Say that a recording holds less than it should."""
+    warnings.warn(
+        f"Could read {name} only up to {seconds:.2f} s: the file is cut off or "
+        "damaged. If it was being copied or downloaded, fetch it again.",
+        AudioWarning,
+        stacklevel=2,
+    )
 
 
 def check_duration(seconds: float, name: str) -> None:

@@ -1,14 +1,19 @@
 """Any form of audio to one channel of float32 at a chosen rate."""
 
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from itertools import groupby
+from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._typing import Float32Array
-from ._decode import decode
+from ._decode import decode, explain_no_samples, open_source
+from ._files import Pipe, open_binary
 from ._inputs import (
     BLOCK_SAMPLES,
     Audio,
@@ -57,9 +62,18 @@ def _check_samples(samples: Any, name: str) -> NDArray[Any]:
     return array
 
 
+def _channel_rows(samples: Any, name: str) -> NDArray[Any]:
+    """Return an array as (n_channels, n_samples)."""
+    rows = np.atleast_2d(_check_samples(samples, name))
+    if rows.shape[0] > rows.shape[1]:
+        rows = rows.T
+    check_channels(len(rows), name)
+    return rows
+
+
 def _array_blocks(audio: Any, input_rate: float | None, name: str) -> Iterator[Block]:
     samples, rate = split_pair(audio) or (audio, input_rate)
-    samples = np.atleast_2d(_check_samples(samples, name))
+    samples = _channel_rows(samples, name)
     if rate is None:
         raise AudioError(
             f"The sample rate of {name} is not known, and is never guessed. "
@@ -68,9 +82,6 @@ def _array_blocks(audio: Any, input_rate: float | None, name: str) -> Iterator[B
     rate = check_rate(rate, name)
     if not samples.size:
         return
-    if samples.shape[0] > samples.shape[1]:
-        samples = samples.T
-    check_channels(len(samples), name)
     check_duration(samples.shape[1] / rate, name)
     for start in range(0, samples.shape[1], BLOCK_SAMPLES):
         yield Block(samples[:, start : start + BLOCK_SAMPLES], rate)
@@ -136,6 +147,48 @@ def _resample(blocks: Iterable[Waveform], rate: int) -> Iterator[Waveform]:
         yield drain()
 
 
+def _mono(
+    blocks: Iterable[Block], channel: int | None, name: str
+) -> Iterator[Waveform]:
+    for samples, rate in blocks:
+        if channel is not None:  # A stretch in mono is on every channel.
+            samples = samples[min(channel, len(samples) - 1), None]
+        yield Waveform(_downmix(_to_float(samples, name)), rate)
+
+
+def _at_rate(blocks: Iterable[Waveform], rate: int | None) -> Iterator[Waveform]:
+    """Bring blocks to one rate, which is by default that of the first."""
+    # A stream may change its rate, and each rate needs a resampler of its own.
+    for own_rate, run in groupby(blocks, lambda block: block.rate):
+        rate = rate or own_rate
+        yield from run if own_rate == rate else _resample(run, rate)  # noqa: B031
+
+
+def _mix(tracks: Sequence[Iterable[Waveform]], rate: int | None) -> Iterator[Waveform]:
+    """Average tracks that start together, and may end at different times."""
+    if len(tracks) == 1:
+        yield from _at_rate(tracks[0], rate)
+        return
+    pending: dict[Iterator[Waveform], Float32Array] = {}
+    for track in tracks:
+        blocks = _at_rate(track, rate)
+        if first := next(blocks, None):
+            pending[blocks], rate = first
+    while pending and rate:
+        length = min(map(len, pending.values()))
+        total = np.zeros(length, np.float32)
+        for blocks, samples in list(pending.items()):
+            total += samples[:length]
+            if len(samples) > length:
+                pending[blocks] = samples[length:]
+            elif following := next(blocks, None):
+                pending[blocks] = following.samples
+            else:
+                del pending[blocks]
+        total /= len(tracks)
+        yield Waveform(total, rate)
+
+
 def stream_audio(
     audio: Audio,
     *,
@@ -162,19 +215,17 @@ def stream_audio(
         sample_rate = check_rate(sample_rate, "the output (sample_rate)")
     if is_file(audio):
         audio = Clip(cast(File, audio))
-    if isinstance(audio, Clip):
-        blocks = decode(audio, name)
-    else:
-        blocks = _array_blocks(audio, input_rate, name)
-    mono = (Waveform(_downmix(_to_float(data, name)), rate) for data, rate in blocks)
-
     empty = True
-    # A stream may change its rate, and each rate needs a resampler of its own.
-    for rate, run in groupby(mono, lambda block: block.rate):
-        sample_rate = sample_rate or rate
-        for block in run if rate == sample_rate else _resample(run, sample_rate):
+    with ExitStack() as exits:
+        if isinstance(audio, Clip):
+            tracks, channel = decode(audio, name, exits), audio.channel
+        else:
+            tracks, channel = [_array_blocks(audio, input_rate, name)], None
+        for block in _mix([_mono(t, channel, name) for t in tracks], sample_rate):
             empty = False
             yield block
+    if empty and isinstance(audio, Clip):
+        explain_no_samples(tracks, audio, name)
     if empty:
         raise AudioError(
             f"There are no samples in {name}: it is empty or far too short. "
@@ -187,9 +238,10 @@ def read_audio(
 ) -> Waveform:
     """Decode audio to one channel of float32 samples.
 
-    The format of a file is recognized by its content. A file that is cut off is
-    read as far as it decodes. Channels are averaged, without dead ones, and after
-    turning over those in opposite phase.
+    The format of a file is recognized by its content, and its samples lie at the
+    times that a player shows. Channels are averaged, without dead ones, and after
+    turning over those in opposite phase. So are sound tracks, unless they are
+    marked as alternatives.
 
     Parameters
     ----------
@@ -217,6 +269,11 @@ def read_audio(
         If the audio is empty, undecodable, not finite, or past a limit: 24 hours,
         64 channels, and rates from 4 to 768 kHz.
 
+    Warns
+    -----
+    AudioWarning
+        If the file is cut off. It is read as far as it decodes.
+
     Examples
     --------
     >>> stereo = np.full((8000, 2), 16384, dtype=np.int16)
@@ -225,4 +282,54 @@ def read_audio(
     ((16000,), 16000, 0.5)
     """
     blocks = list(stream_audio(audio, sample_rate=sample_rate, input_rate=input_rate))
+    if len(blocks) == 1 and _is_stored(audio):  # Else it may be the caller's array.
+        return blocks[0]
     return Waveform(np.concatenate([block.samples for block in blocks]), blocks[0].rate)
+
+
+def _is_stored(audio: Audio) -> bool:
+    return isinstance(audio, Clip) or is_file(audio)
+
+
+def list_channels(audio: Audio) -> list[Audio]:
+    """List the channels of every track that is heard, each as audio of its own.
+
+    Parameters
+    ----------
+    audio : audio
+        Any form that :func:`read_audio` takes. Only the header of a file is read.
+
+    Returns
+    -------
+    list of audio
+        For a file, a :class:`Clip` with `track` and `channel` set for each. All
+        are on the clock of the recording, but tracks may end at different times.
+        Audio with one channel, and a pipe, give ``[audio]``.
+
+    Examples
+    --------
+    >>> stereo = np.zeros((8000, 2))
+    >>> [samples.shape for samples, rate in list_channels((stereo, 8000))]
+    [(8000,), (8000,)]
+    """
+    name = describe_audio(audio)
+    if not _is_stored(audio):
+        samples, rate = split_pair(audio) or (audio, None)
+        rows = _channel_rows(samples, name)
+        each = [row if rate is None else (row, rate) for row in rows]
+        return each if len(each) > 1 else [audio]
+    clip = audio if isinstance(audio, Clip) else Clip(cast(File, audio))
+    if isinstance(clip.path, (str, os.PathLike)) and Path(clip.path).is_fifo():
+        return [audio]  # Closing it again would end its writer.
+    with ExitStack() as exits:
+        file = open_binary(clip.path, name, exits)
+        if isinstance(file, Pipe):
+            return [audio]
+        counts = open_source(file, clip, name, exits).n_channels
+    clips: list[Audio] = [
+        replace(clip, track=track, channel=channel)
+        for track, count in counts.items()
+        for channel in range(count)
+        if clip.channel in (None, channel)
+    ]
+    return clips if len(clips) > 1 else [audio]

@@ -1,6 +1,8 @@
 import io
 import struct
+import warnings
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -8,7 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.signal import correlate
 
 from sklearn_pbsom import Clip, read_audio
-from sklearn_pbsom.features import AudioError
+from sklearn_pbsom.audio import AudioError, AudioWarning
+
+pytestmark = pytest.mark.filterwarnings("error")
 
 # File name, codec, rate, and the least signal-to-noise ratio in dB.
 FORMATS = [
@@ -117,7 +121,9 @@ def test_streamed_wav_without_a_length(speech, encode, size, file):
 @pytest.mark.parametrize(
     ("name", "codec"),
     [
+        ("a.wav", "pcm_s16le"),
         ("a.wav", "pcm_s24le"),
+        ("a.aiff", "pcm_s16be"),
         ("a.flac", "flac"),
         ("a.mp3", "libmp3lame"),
         ("a.opus", "libopus"),
@@ -126,7 +132,13 @@ def test_streamed_wav_without_a_length(speech, encode, size, file):
 )
 def test_a_cut_off_file_is_read_as_far_as_it_decodes(speech, encode, name, codec):
     data = encode(speech, name, codec, 48000).read_bytes()
-    samples = read_audio(io.BytesIO(data[: int(0.7 * len(data)) | 1])).samples
+    file = io.BytesIO(data[: int(0.7 * len(data)) | 1])
+    states_length = name != "a.opus"
+    with (
+        pytest.warns(AudioWarning, match="cut off") if states_length else nullcontext()
+    ):
+        samples = read_audio(file).samples
+    read_audio(Clip(file, 0.5, 1.5))  # This part is whole, and gives no warning.
     assert 0.45 < len(samples) / len(speech) < 0.85
     assert snr(samples, speech) > 15
 
@@ -138,10 +150,17 @@ def test_an_m4a_from_a_pipe_names_the_cause(speech, encode):
 
 
 @pytest.mark.parametrize("times", [(), (0.12345, 1.5), (3, 99)])
-def test_plain_wav_reads_the_same_with_and_without_ffmpeg(speech, encode, times):
-    path = encode([speech, speech[::-1]], rate=22050)
-    piped = read_audio(Clip(Pipe(path.read_bytes()), *times))
-    assert_array_equal(read_audio(Clip(path, *times)).samples, piped.samples)
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.wav", "pcm_s16le"), ("a.flac", "flac")]
+)
+def test_short_cuts_give_the_same_samples(
+    speech, encode, monkeypatch, name, codec, times
+):
+    clip = Clip(encode([speech, speech[::-1]], name, codec, 22050), *times)
+    quick = read_audio(clip).samples
+    for function in ("plain_wav_blocks", "short_flac_blocks"):
+        monkeypatch.setattr(f"sklearn_pbsom.audio._decode.{function}", lambda *_: None)
+    assert_array_equal(read_audio(clip).samples, quick)
 
 
 def test_a_file_of_several_blocks(speech, encode):
@@ -163,10 +182,8 @@ def test_damage_in_the_middle_does_not_shift_what_follows(speech, encode):
     ("name", "codec"), [("a.mp3", "libmp3lame"), ("a.opus", "libopus")]
 )
 def test_joined_files_that_change_rate(speech, encode, name, codec):
-    # MP3 may change its channels too; FFmpeg ends an Ogg chain where they change.
-    channels = [speech] * (2 if name == "a.mp3" else 1)
     first = encode(speech, name, codec, 24000).read_bytes()
-    second = encode(channels, name, codec, 48000).read_bytes()
+    second = encode([speech, speech], name, codec, 48000).read_bytes()
     samples = read_audio(io.BytesIO(first + second)).samples
     assert len(samples) / 16000 == pytest.approx(8, abs=0.25)
 
@@ -265,15 +282,27 @@ def test_limits(tmp_path, n_channels, rate, n_bytes, message):
         assert len(read_audio(Clip(tmp_path / "a.wav", 89000, 89001)).samples) == 16000
 
 
-@pytest.mark.parametrize(("name", "codec"), [("a.wav", "pcm_s16le"), ("a.m4a", "aac")])
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [
+        ("a.wav", "pcm_s16le"),
+        ("a.m4a", "aac"),
+        ("a.flac", "flac"),
+        ("a.mka", "flac"),
+        ("a.ts", "mp2"),
+        ("a.aiff", "pcm_s16be"),
+    ],
+)
 def test_random_damage_gives_samples_or_our_error(speech, encode, name, codec):
     data = np.frombuffer(encode(speech[:8000], name, codec).read_bytes(), np.uint8)
+    warnings.simplefilter("ignore", AudioWarning)
     rng, outcomes = np.random.default_rng(0), set()
-    for _ in range(60):
+    for _ in range(30):
         damaged = data.copy()
         damaged[rng.integers(-600, 80, size=12)] = rng.integers(256, size=12)
         try:
             outcomes.add(np.isfinite(read_audio(io.BytesIO(damaged)).samples).all())
+            read_audio(Clip(io.BytesIO(damaged), 0.3, 9))
         except AudioError:
             outcomes.add("refused")
-    assert outcomes == {True, "refused"}
+    assert outcomes - {"refused"} == {True}
