@@ -83,3 +83,27 @@ class Resemblyzer(_Peer):
     def score_speakers(self, clips):
         embeddings = np.array([self.features(clip) for clip in clips])
         return embeddings @ normalize(self.models_).T
+
+
+class SherpaOnnx(_Peer):
+    """sherpa-onnx on one thread; the score is the cosine to the mean embedding."""
+
+    def __init__(self, network):
+        import sherpa_onnx
+
+        config = sherpa_onnx.SpeakerEmbeddingExtractorConfig(str(network), 1)
+        self.extractor = sherpa_onnx.SpeakerEmbeddingExtractor(config)
+
+    def features(self, clip):
+        samples, rate = _samples_and_rate(clip)
+        stream = self.extractor.create_stream()
+        stream.accept_waveform(rate, np.asarray(samples, dtype=np.float32))
+        stream.input_finished()
+        return normalize([self.extractor.compute(stream)])[0]
+
+    def model(self, embeddings):
+        return embeddings.mean(axis=0)
+
+    def score_speakers(self, clips):
+        embeddings = np.array([self.features(clip) for clip in clips])
+        return embeddings @ normalize(self.models_).T

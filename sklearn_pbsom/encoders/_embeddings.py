@@ -13,6 +13,7 @@ from .._typing import Array
 from ..datasets import make_speakers
 from ..features import Passage, passages
 from ._calibration import Calibration, stranger_deviation
+from ._cosines import GalleryCosines
 from ._network import Network
 from ._protocol import Heard
 from ._space import to_integers
@@ -31,12 +32,7 @@ class EmbeddingSettings:
     # geometric mean of the two: a voiceprint gains more from other clips than from
     # the rest of a long one.
     brief_frames: int = 350
-    # Enrolled voices that the expected likeness of strangers is worth.
-    expected_voices: float = 4.0
-    # The people of one gallery share a language and equipment, which takes their cosine
-    # this much of the way from that with synthetic voices to 1.
-    kinship: float = 0.06
-    # The deviation of strangers' centered cosines, for networks trained on speakers.
+    # The deviation of strangers' `GalleryCosines`, for networks trained on speakers.
     network_deviation: float = 0.1
     # Log-odds for each standard deviation of a score, fitted on read speech.
     sharpness: float = 2.0
@@ -45,7 +41,6 @@ class EmbeddingSettings:
 
 
 SETTINGS = EmbeddingSettings()
-_MAX_COSINE = 0.999  # Keeps the score of the very clip that was enrolled finite.
 # Rising shares of strangers, and the standardized score that each exceeds. Voices
 # come in families, so the upper tail is heavier than a Gaussian's.
 _STRANGERS = {1e-9: 9.6, 5e-4: 4.2, 5e-3: 3.05, 0.05: 1.8, 0.5: 0.0, 0.99: -2.1}
@@ -176,37 +171,13 @@ class EmbeddingEncoder:
 
 
 class EmbeddingScorer:
-    """Cosines about the center of the enrolled voices, in strangers' deviations.
-
-    With unit vectors t and e and a center c, the cosine of t - c and e - c needs only
-    t.c, e.c and c.c. Each of those is a mean cosine with the other enrolled voices,
-    drawn toward what is expected of strangers while they are few.
-    """
+    """Whitened cosines with the enrolled voices, in strangers' deviations."""
 
     stranger_scale = 1.0
 
     def __init__(self, encoder: EmbeddingEncoder, vectors: Array) -> None:
-        self._encoder, self._vectors = encoder, vectors
-        total = vectors.sum(axis=0)
-        outside = float(total @ encoder.outsiders.mean(axis=0)) / len(vectors)
-        self._expected = outside + SETTINGS.kinship * (1 - outside)
-        self._with_center = self._mean_of_others(vectors @ total - 1)
-        self._center_square = float(self._with_center.mean())
-
-    def _mean_of_others(self, sums: Array) -> Array:
-        weight = SETTINGS.expected_voices
-        return (sums + weight * self._expected) / (len(self._vectors) - 1 + weight)
-
-    def _centered(self, cosines: Array, with_center: Array) -> Array:
-        """Return Fisher's transform of the cosines about the center."""
-        own, square = self._with_center, self._center_square
-        lengths = (1 - 2 * with_center + square) * (1 - 2 * own + square)
-        about = (cosines - with_center - own + square) / np.sqrt(lengths.clip(1e-24))
-        return np.asarray(np.arctanh(about.clip(-_MAX_COSINE, _MAX_COSINE)))
-
-    def _pairs(self, voice: int) -> Array:
-        cosines = self._vectors @ self._vectors[voice]
-        return self._centered(cosines, self._with_center[voice])
+        self._encoder, self._n_voices = encoder, len(vectors)
+        self._cosines = GalleryCosines(vectors, encoder.outsiders.mean(axis=0))
 
     @cached_property
     def _deviation(self) -> float:
@@ -215,19 +186,15 @@ class EmbeddingScorer:
             outsiders = self._encoder.outsiders.astype(np.float64)
             cosines = (outsiders @ outsiders.T)[np.triu_indices(len(outsiders), 1)]
             expected = max(cosines.std() / max(1 - cosines.mean(), 1e-12), expected)
-        return stranger_deviation(self._pairs, len(self._vectors), expected)
+        return stranger_deviation(self._cosines.of_voice, self._n_voices, expected)
 
     def pair_scores(self, voice: int) -> Array:
         """Score one of the voices against all of them."""
-        return self._pairs(voice) / self._deviation
+        return self._cosines.of_voice(voice) / self._deviation
 
     def compare(self, statistics: Embedded) -> Heard:
         """Score speech against each voice."""
-        cosines = self._vectors @ unit(statistics.total)
-        centered = self._centered(
-            cosines, self._mean_of_others(cosines.sum() - cosines)
-        )
-        return Heard(centered / self._deviation, 1.0)
+        return Heard(self._cosines.of(unit(statistics.total)) / self._deviation, 1.0)
 
     def listen(self, passages: Iterable[Passage]) -> Heard | None:
         """Score all the speech of some passages."""

@@ -27,11 +27,11 @@ class FusionSettings:
 
     # A classical score counts only beyond this, which few strangers reach: a low one
     # may mean no more than another microphone, a telephone or a mood.
-    classical_bar: float = 1.5
+    classical_bar: float = 2.0
     # What each deviation beyond the bar adds to the network's score.
     classical_weight: float = 0.5
     # The deviation of strangers' scores after that addition.
-    fused_deviation: float = 1.06
+    fused_deviation: float = 1.03
     # An answer is certain if this share of strangers would reach its score, and it
     # leads the runner-up by so much. A shared room lifts the runner-up as well, but
     # only if there are enough others.
