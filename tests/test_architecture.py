@@ -21,6 +21,7 @@ ORDER = [
     "features",
     "datasets",
     "metrics",
+    "transcripts",
     "encoders",
     "diarization",
     "speaker",

@@ -5,6 +5,7 @@ from ._common import clean_name
 from ._folders import find_audio
 from ._folds import speaker_folds
 from ._load import load_speakers
+from ._manifest import write_manifest
 from ._synthetic import make_speakers
 
 __all__ = [
@@ -14,4 +15,5 @@ __all__ = [
     "load_speakers",
     "make_speakers",
     "speaker_folds",
+    "write_manifest",
 ]

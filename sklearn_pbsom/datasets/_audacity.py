@@ -7,21 +7,63 @@ from pathlib import Path
 
 from sklearn.utils import Bunch
 
+from ..audio import Clip
 from ._common import (
     Sample,
     as_bunch,
+    check_order,
     clean_name,
     decimal_mark,
-    make_clip,
     parse_seconds,
     read_text,
 )
+
+_REMEDY = "Select a stretch of speech before adding a label, and type the speaker."
 
 
 def _cells(line: str) -> list[str]:
     """Split at tabs or, as typed, at spaces; drop a spreadsheet's quotation marks."""
     cells = line.strip().split("\t" if "\t" in line.strip() else None, 2)
     return [re.sub(r'^"(.*)"$', r"\1", cell.strip()) for cell in cells]
+
+
+def parse_labels(text: str, name: str) -> list[tuple[float, float, str]]:
+    """Return the start, the end and the speaker of each label that has all three."""
+    rows = {
+        number: _cells(line)
+        for number, line in enumerate(text.split("\n"), 1)
+        if line.strip() and not line.lstrip(' "').startswith("\\")
+    }
+    mark = decimal_mark(time for row in rows.values() for time in row[:2])
+
+    labels, unused = [], []
+    for number, row in rows.items():
+        where = f"Line {number} of {name}"
+        if len(row) < 2:
+            raise ValueError(
+                f"{where} is not a label. Write the start, the end and the speaker, "
+                "separated by tabs, as Audacity's 'Export Labels' does."
+            )
+        # A label may be dragged to before the first sample.
+        start, end = (
+            0.0 if re.fullmatch(r"-[\d.,]+", time) else parse_seconds(time, mark, where)
+            for time in row[:2]
+        )
+        if start == end or not "".join(row[2:]).strip():
+            unused.append(number)
+        else:
+            check_order(start, end, where)
+            labels.append((start, end, clean_name(row[2])))
+
+    if unused and not labels:
+        raise ValueError(f"No label in {name} has both a length and a name. {_REMEDY}")
+    if unused:
+        warnings.warn(
+            f"Left out {len(unused)} label(s) of {name} without a length or a name, "
+            f"the first on line {unused[0]}. {_REMEDY}",
+            stacklevel=3,
+        )
+    return labels
 
 
 def load_audacity_labels(
@@ -56,39 +98,10 @@ def load_audacity_labels(
     Clip(path='interview.m4a', start=20.5, end=35.0)
     """
     name, audio = repr(os.fspath(labels)), os.fspath(recording)
-    rows = {
-        number: _cells(line)
-        for number, line in enumerate(read_text(Path(labels)).split("\n"), 1)
-        if line.strip() and not line.lstrip(' "').startswith("\\")
-    }
-    mark = decimal_mark(time for row in rows.values() for time in row[:2])
-
-    samples, unused = [], []
-    for number, row in rows.items():
-        where = f"Line {number} of {name}"
-        if len(row) < 2:
-            raise ValueError(
-                f"{where} is not a label. Write the start, the end and the speaker, "
-                "separated by tabs, as Audacity's 'Export Labels' does."
-            )
-        # A label may be dragged to before the first sample.
-        start, end = (
-            0.0 if re.fullmatch(r"-[\d.,]+", time) else parse_seconds(time, mark, where)
-            for time in row[:2]
-        )
-        if start == end or not "".join(row[2:]).strip():
-            unused.append(number)
-        else:
-            clip = make_clip(audio, start, end, where)
-            samples.append(Sample(clip, clean_name(row[2]), audio))
-
-    remedy = "Select a stretch of speech before adding a label, and type the speaker."
+    samples = [
+        Sample(Clip(audio, start, end), speaker, audio)
+        for start, end, speaker in parse_labels(read_text(Path(labels)), name)
+    ]
     if not samples:
-        raise ValueError(f"No label in {name} has both a length and a name. {remedy}")
-    if unused:
-        warnings.warn(
-            f"Left out {len(unused)} label(s) of {name} without a length or a name, "
-            f"the first on line {unused[0]}. {remedy}",
-            stacklevel=2,
-        )
+        raise ValueError(f"No label in {name} has both a length and a name. {_REMEDY}")
     return as_bunch(samples, f"Stretches of {audio}, labelled in {os.fspath(labels)}.")

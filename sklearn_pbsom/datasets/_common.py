@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.utils import Bunch
 
-from ..features import Audio, Clip
+from .._names import check_distinct
+from ..audio import Audio
 
 MAX_TEXT_BYTES = 2**28
 
@@ -32,6 +33,7 @@ class Sample(NamedTuple):
 def as_bunch(samples: Iterable[Sample], description: str) -> Bunch:
     """Arrange samples as scikit-learn's loaders do."""
     data, speakers, groups = zip(*samples, strict=True)
+    check_distinct(speakers)
     return Bunch(
         data=list(data),
         target=np.array(speakers),
@@ -51,8 +53,8 @@ def read_text(path: Path) -> str:
         data = file.read(MAX_TEXT_BYTES + 1)
     if len(data) > MAX_TEXT_BYTES:
         raise ValueError(
-            f"{str(path)!r} is over the limit of {MAX_TEXT_BYTES >> 20} MB for a list "
-            "of recordings. Check that it is the right file, or split it."
+            f"{str(path)!r} is over the limit of {MAX_TEXT_BYTES >> 20} MB for a text "
+            "file. Check that it is the right file, or split it."
         )
     try:
         text = data.decode(json.detect_encoding(data))
@@ -97,11 +99,10 @@ def parse_seconds(text: str, mark: str | None, where: str) -> float:
     return float(number.replace(",", "."))
 
 
-def make_clip(path: str, start: float, end: float | None, where: str) -> Clip:
-    """Return the clip, or name the line that has its times out of order."""
+def check_order(start: float, end: float | None, where: str) -> None:
+    """Name the line that has its times out of order."""
     if end is not None and end <= start:
         raise ValueError(
             f"{where}: the end, {end:g} s, is not after the start, {start:g} s. Give "
             "both as times from the start of the recording."
         )
-    return Clip(path, start, end)

@@ -6,7 +6,8 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..features import AudioError, Clip, read_audio
+from .._names import check_distinct
+from ..audio import AudioError, Clip, read_audio
 from ._common import Sample, clean_name
 
 # These are taken unopened, so that a damaged one is reported and not passed over.
@@ -76,7 +77,7 @@ def find_audio(folder: str | os.PathLike[str]) -> list[str]:
 
 def read_folders(root: Path) -> list[Sample]:
     """Return one sample for each audio file below a speaker's folder, sorted."""
-    samples, left_out = [], []
+    samples, left_out, names = [], [], []
     for entry in _entries(root):
         if not entry.is_dir():
             if _is_audio(entry):
@@ -85,11 +86,13 @@ def read_folders(root: Path) -> list[Sample]:
         files = list(_audio_files(entry, frozenset({root.resolve()})))
         if not files:
             left_out.append(f"{entry.name!r} (holds no audio)")
+        names += [entry.name] if files else []
         speaker, depth = clean_name(entry.name), len(entry.parts)
         samples += [
             Sample(str(file), speaker, f"{speaker}/{file.parts[depth]}")
             for file in files
         ]
+    check_distinct(names)  # As they stand: cleaning could make two folders one.
     listing = ", ".join(left_out[:5]) + (", ..." if len(left_out) > 5 else "")
     remedy = "Put each speaker's recordings in a folder with their name, inside it."
     if not samples:
