@@ -67,11 +67,16 @@ def _recognizer(state: dict[str, Any], ledger: Mapping[Any, list[str]]) -> None:
 
 def _identifier(state: dict[str, Any], ledger: Mapping[Any, list[str]]) -> None:
     speakers = zip(state["classes_"].tolist(), state.pop("models_"), strict=True)
+    lacking = dict.fromkeys(("statistics", "sounds", "prior"))
     _gallery(
         state,
-        models=tuple(Record(one, clips=_clips(ledger, who)) for who, one in speakers),
+        models=tuple(
+            Record(one, clips=_clips(ledger, who), **lacking) for who, one in speakers
+        ),
         feature_weights=state.pop("feature_weights_"),
         uses_cohort=state.pop("uses_cohort_"),
+        background=None,
+        learns_priors=False,
     )
 
 

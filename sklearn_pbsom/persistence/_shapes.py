@@ -78,9 +78,26 @@ def _identifier(identifier: Any) -> None:
     _expect(kept.ndim == 1 and kept.dtype.kind == "i" and known, "selected_features_")
     if identifier.feature_weights_ is not None:
         _floats(identifier, feature_weights_=kept.shape)
+    shared, width = identifier.gallery_.background, len(kept)
+    if shared is not None:
+        n_views, size = shared.weights.shape
+        shape = n_views, size, 2 * width
+        _floats(shared, center=(width,), scale=(width,), weights=shape[:2])
+        _floats(shared, means=shape, variances=shape, whitener=(width, width))
+        _floats(shared, common=(len(shared.common), shared.means.size))
+        _numbers(shared, "relevance", "compensation")
+        _expect(min(shared.variances.min(), shared.scale.min()) > 0, "background")
     for model in identifier.gallery_.models:
-        _expect(model.mixture.n_features_in_ == len(kept), "models")
+        _expect(model.mixture.n_features_in_ == width, "models")
+        _expect(model.prior is None or 0 < model.prior < np.inf, "prior")
         _numbers(model, "n_frames")
+        if identifier.relevance_ or model.statistics is not None:
+            own = (size if identifier.relevance_ else 1), width
+            _floats(model.statistics, counts=own[:1], means=own, variances=own)
+        if identifier.compensation_ or model.sounds is not None:
+            count = n_views * size if shared is not None else 0
+            _floats(model.sounds, counts=(count,), means=(count, 2 * width))
+            _floats(model.sounds, scatter=(width, width))
 
 
 def _aligner(aligner: Any) -> None:

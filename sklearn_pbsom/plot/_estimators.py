@@ -70,7 +70,9 @@ class Chain:
                 f"This SpeakerIdentifier has {len(model.classes_)} mixtures, one a "
                 "speaker. Choose one of its classes_ with speaker=."
             )
-        mixture = model.estimators_[0 if speaker is None else model._column(speaker)]
+        gallery = model.gallery_
+        column = 0 if speaker is None else gallery.column(speaker)
+        mixture = gallery.models[column].mixture
         inner = cls.of(mixture)
         if inner.front:
             raise TypeError(

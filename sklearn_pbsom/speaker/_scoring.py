@@ -1,4 +1,4 @@
-"""Log-likelihoods of frames under every speaker's mixture."""
+"""Scores of utterances against every speaker: likelihoods, and patterns."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -10,16 +10,18 @@ import numpy as np
 from .._runtime import parallel_map
 from .._typing import Array
 from ..mixture import BaseDensity, Gaussians, MixtureStack
+from ._background import SharedBackground, Sounds
 
 # A task holds the scores of this many frames under this many speakers, at most.
 _BATCH_FRAMES = 5120
 _STACK_SPEAKERS = 128
+_BATCH_UTTERANCES = 16  # Their patterns stay in the processor's cache.
 
 
 def is_stackable(mixture: Any) -> bool:
     """Tell whether a fitted density is one of our diagonal or spherical mixtures."""
     ours = isinstance(mixture, BaseDensity)
-    return ours and mixture.covariance_type in ("diag", "spherical")
+    return ours and Gaussians.of(mixture).form.name in ("diag", "spherical")
 
 
 class FrameScorer:
@@ -79,3 +81,35 @@ class FrameScorer:
         batches = self._score(utterances, False, **options)
         scores = np.concatenate([scores for _, scores in batches])
         return np.split(scores, np.cumsum([len(u) for u in utterances[:-1]], dtype=int))
+
+
+class PatternScorer:
+    """Score utterances by the cosine between their pattern and each speaker's."""
+
+    def __init__(
+        self,
+        background: SharedBackground,
+        sounds: Sequence[Sounds],
+        feature_weights: Array | None,
+    ) -> None:
+        self._background, self._feature_weights = background, feature_weights
+        self._patterns = np.concatenate(
+            [background.patterns(some, feature_weights) for some in _batches(sounds)]
+        )
+
+    def _score_batch(self, utterances: list[Array]) -> Array:
+        sounds = self._background.sounds(utterances)
+        patterns = self._background.patterns(sounds, self._feature_weights)
+        return np.asarray(patterns @ self._patterns.T)
+
+    def scores(self, utterances: list[Array], n_jobs: int | None) -> Array:
+        """Return the (n_utterances, n_speakers) nats that add to mean likelihoods."""
+        cosines = parallel_map(self._score_batch, _batches(utterances), n_jobs=n_jobs)
+        lengths = np.array([len(frames) for frames in utterances])
+        weights = self._background.cosine_weights(lengths)
+        return np.asarray(weights[:, None] * np.concatenate(cosines))
+
+
+def _batches(items: Sequence[Any]) -> list[list[Any]]:
+    starts = range(0, len(items), _BATCH_UTTERANCES)
+    return [list(items[at : at + _BATCH_UTTERANCES]) for at in starts]
