@@ -41,6 +41,7 @@ _NAMES_BY_PACKAGE = {
     "search": ("SFLASearchCV",),
     "speaker": ("SpeakerIdentifier", "SpeakerRecognizer", "Supervectors"),
     "datasets": (),
+    "evaluation": (),
     "metrics": (),
     "plot": (),
 }

@@ -25,6 +25,7 @@ ORDER = [
     "encoders",
     "diarization",
     "speaker",
+    "evaluation",
     "plot",
     "cli",
 ]

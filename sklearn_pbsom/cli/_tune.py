@@ -1,28 +1,32 @@
 """The search of Peng and Huang on a folder: `tune`."""
 
-import math
-from collections import Counter
 from enum import StrEnum, auto
 from typing import Annotated, Any
 
 import typer
 
 from ._batch import Batch
-from ._evaluate import FILES_AS_RECORDINGS, folds_of
 from ._options import AsCsv, AsJson, Jobs, Seed, SkipBad, Source, System
-from ._output import Format, counted, print_records, print_table, say, tell
+from ._output import Format, counted, listed, print_records, print_table, say, tell
 from ._sources import Ledger, Recordings, editing, fingerprints
 from ._speakers import DEFAULT_COMPONENTS, Speakers, new_model
 
-# Of a speaker's frames, a fold may train on few. Larger mixtures would fail to fit.
-_FRAMES_PER_COMPONENT = 16
-_HEADINGS = {
+_ROWS = {
     "accuracy": "Accuracy",
+    "accuracy_low": "  95% interval, from",
+    "accuracy_high": "  95% interval, to",
+    "recorded_accuracy": "  as recorded only",
     "n_selected_features": "Features",
     "n_components": "Components",
     "tol": "Tolerance",
     "max_iter": "Iteration cap",
-    "normalize": "Clip mean",
+    "normalize": "Normalization",
+    "n_mfcc": "Cepstra",
+    "deltas": "Deltas",
+    "relevance": "Relevance",
+    "compensation": "Compensation",
+    "variance_floor": "Variance floor",
+    "weighted": "Feature weights",
 }
 
 
@@ -34,35 +38,46 @@ class Tunable(StrEnum):
     SOEM = auto()
 
 
-def _search(system: System, components: int, seed: int, **settings: Any) -> Any:
-    """Return a search whose first candidate is the untuned system."""
-    from ..search import SegmentAccuracy, SFLASearchCV, speaker_search_space
-
-    model = new_model(system, components, seed)
-    frog = speaker_search_space(model, model[0].n_mfcc, max_components=components)
-    return SFLASearchCV(
-        model,
-        # A microphone adds a constant to the cepstra, which no feature weight undoes.
-        {**frog, "mfcc__normalize": [None, "mean"]},
-        scoring=SegmentAccuracy(),
-        random_state=seed,
-        **settings,
-    )
+def _record(name: str, outcome: Any) -> dict[str, Any]:
+    errors = outcome.error_rate
+    found = outcome.settings | {
+        "accuracy": 1 - errors.estimate,
+        "accuracy_low": 1 - errors.high,
+        "accuracy_high": 1 - errors.low,
+        "recorded_accuracy": 1 - outcome.recorded_error_rate.estimate,
+        "weighted": outcome.settings["feature_weights"] is not None,
+    }
+    return {"settings": name} | {key: found[key] for key in _ROWS}
 
 
-def _record(search: Any, settings: str, index: int) -> dict[str, Any]:
-    results = search.cv_results_
-    accuracy = float(results["mean_test_score"][index])
-    found = {k.rpartition("__")[2]: v for k, v in results["params"][index].items()}
-    found["accuracy"] = None if math.isnan(accuracy) else accuracy
-    return {"settings": settings} | {key: found[key] for key in _HEADINGS}
+def _cell(key: str, value: Any) -> str:
+    if key == "weighted":
+        return "tuned" if value else "equal"
+    if key == "normalize":
+        return str(value or "none")
+    return f"{value:.1%}" if "accuracy" in key else f"{value:.4g}"
 
 
-def _cells(record: dict[str, Any]) -> list[str]:
-    accuracy = "failed" if record["accuracy"] is None else f"{record['accuracy']:.1%}"
-    numbers = (f"{record[key]:.3g}" for key in list(_HEADINGS)[1:-1])
-    mean = "removed" if record["normalize"] else "kept"
-    return [record["settings"], accuracy, *numbers, mean]
+def _notes(tuning: Any, model: str, n_speakers: int) -> list[str]:
+    tried = counted(tuning.n_candidates, "candidate")
+    notes = [
+        (
+            f"Saved the best of {tried}"
+            if tuning.changed
+            else f"None of {tried} was clearly better, so the untuned system is saved"
+        )
+        + f" to {model}, with {counted(n_speakers, 'speaker')}. Accuracy is on "
+        f"{counted(tuning.n_reserved, 'held-out segment')} that had no say in the "
+        "choice."
+    ]
+    if tuning.simulated_speakers:
+        notes.append(
+            f"No second sitting is known for {listed(tuning.simulated_speakers, 3)}, "
+            "so half of their segments went through simulated rooms and microphones. "
+            "Those are harder than most real ones, and the segments as recorded are "
+            "easier. To test on real ones, put each sitting in a folder."
+        )
+    return notes
 
 
 def tune(
@@ -81,6 +96,10 @@ def tune(
         float | None,
         typer.Option(min=0, metavar="SECONDS", help="Stop searching after this long."),
     ] = None,
+    clip_seconds: Annotated[
+        float,
+        typer.Option(min=0.1, metavar="SECONDS", help="Length of the clips to come."),
+    ] = 8.0,
     seed: Seed = 0,
     force: Annotated[
         bool, typer.Option("--force", help="Replace an existing model.")
@@ -92,11 +111,11 @@ def tune(
 ) -> None:
     """Search for a mixture system's best settings, and save it.
 
-    Shuffled frog leaping chooses the features, their weights, the number of Gaussians,
-    the tolerance, the iteration cap, and whether to remove each clip's mean. Ctrl-C
-    saves the best so far.
+    Shuffled frog leaping chooses the cepstra and their weights, the number of
+    Gaussians, how they are trained or adapted, and how much to allow for other
+    microphones. Ctrl-C saves the best so far.
     """
-    from joblib import parallel_config
+    from ..evaluation import tune_identifier
 
     form, batch = Format.chosen(as_json, as_csv), Batch(jobs)
     with editing(model, create=True) as file:
@@ -106,53 +125,32 @@ def tune(
                 "it and all its speakers."
             )
         recordings = Recordings.read(source).without_copies()
-        front = Speakers(new_model(System(system)))
-        lengths = dict(
-            batch.map(
-                lambda clip: len(front.features(clip)), recordings.clips, "Reading"
-            )
-        )
+        untuned = new_model(System(system), components, seed)
+        front = Speakers(untuned)
+        read = batch.map(lambda x: len(front.features(x)), recordings.clips, "Reading")
+        usable = [index for index, _ in read]
         if not skip_bad:
             batch.require_all()
-        n_frames: Counter[str] = Counter()
-        for index, length in lengths.items():
-            n_frames[recordings.names[index]] += length
-        if len(n_frames) < 2:
-            raise ValueError("Tuning needs recordings of two or more speakers.")
-        recordings = recordings.only(list(lengths))
-        folds, caveat = folds_of(recordings)
-        affordable = max(min(n_frames.values()) // _FRAMES_PER_COMPONENT, 1)
-        search = _search(
-            System(system),
-            min(components, affordable),
-            seed,
-            n_iter=candidates,
+        recordings = recordings.only(usable)
+        tuning = tune_identifier(
+            untuned,
+            *recordings,
+            clip_seconds=clip_seconds,
+            n_candidates=candidates,
             max_time=max_time,
-            cv=folds.cv,
             n_jobs=batch.n_jobs,
-            verbose=int(batch.shows_progress),
+            random_state=seed,
+            verbose=batch.shows_progress,
         )
-        with parallel_config(backend="threading"):
-            search.fit(folds.data, folds.target)
-        file.model, file.notes = search.best_estimator_, {}
+        file.model, file.notes = tuning.model, {}
         Ledger(file.notes).add(fingerprints(recordings.clips), recordings.names)
 
-    records = [
-        _record(search, "untuned", 0),
-        _record(search, "best", search.best_index_),
-    ]
-    note = say if form is Format.TABLE else tell
+    records = [_record("untuned", tuning.untuned), _record("best", tuning.tuned)]
     if form is Format.TABLE:
-        columns = {"Settings": "<"} | dict.fromkeys(_HEADINGS.values(), ">")
-        print_table(columns, map(_cells, records))
+        rows = ([_ROWS[k], *(_cell(k, one[k]) for one in records)] for k in _ROWS)
+        print_table({"Settings": "<", "untuned": ">", "best": ">"}, rows)
         print()
     else:
-        print_records(form, ("settings", *_HEADINGS), records)
-    note(
-        f"Saved the best of {counted(search.n_iter_, 'candidate')} to {model}, with "
-        f"{counted(len(n_frames), 'speaker')}. Accuracy is on held-out 0.1 s "
-        "segments; they chose the winner, so they flatter it. 'pbsom evaluate MODEL "
-        "TEST' tries it on other recordings."
-    )
-    if caveat or recordings.files_are_groups():
-        note(caveat or FILES_AS_RECORDINGS)
+        print_records(form, ("settings", *_ROWS), records)
+    for note in _notes(tuning, model, len(set(recordings.names))):
+        (say if form is Format.TABLE else tell)(note)

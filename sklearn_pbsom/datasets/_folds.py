@@ -112,7 +112,7 @@ def speaker_folds(
 
 def _join_overlaps(clips: list[Audio], speakers: list[Any]) -> dict[int, Audio]:
     """Return the clips by index, with a speaker's overlapping ones joined into one."""
-    stretches: dict[object, list[tuple[float, float, int, Any]]] = defaultdict(list)
+    stretches: dict[Any, list[tuple[float, float, int, Any]]] = defaultdict(list)
     for index, (clip, speaker) in enumerate(zip(clips, speakers, strict=True)):
         file, start, end = (
             (clip.path, clip.start, clip.end)
@@ -122,10 +122,11 @@ def _join_overlaps(clips: list[Audio], speakers: list[Any]) -> dict[int, Audio]:
         source = (
             os.path.realpath(file) if isinstance(file, str | os.PathLike) else id(file)
         )
-        stretches[speaker, source].append((start, end or math.inf, index, file))
+        part = (clip.track, clip.channel) if isinstance(clip, Clip) else (None, None)
+        stretches[speaker, source, part].append((start, end or math.inf, index, file))
 
     joined: dict[int, Audio] = {}
-    for own in stretches.values():
+    for (*_, (track, channel)), own in stretches.items():
         reach = 0.0
         # Of those that start together, the longest comes first and holds the others.
         for start, end, index, file in sorted(own, key=lambda s: (s[0], -s[1])):
@@ -133,7 +134,8 @@ def _join_overlaps(clips: list[Audio], speakers: list[Any]) -> dict[int, Audio]:
                 first, opening = index, start
                 joined[first] = clips[index]
             elif end > reach:
-                joined[first] = Clip(file, opening, end if end < math.inf else None)
+                until = end if end < math.inf else None
+                joined[first] = Clip(file, opening, until, track=track, channel=channel)
             reach = max(reach, end)
     return joined
 

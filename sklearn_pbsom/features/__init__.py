@@ -14,6 +14,7 @@ from ..audio import (
 )
 from ._activity import detect_activity
 from ._cepstra import Analysis, CepstralView, analyze, select_frames
+from ._channels import ChannelSimulator
 from ._filter_bank import log_mel_energies
 from ._framewise import FrameWise
 from ._mfcc import MFCC
@@ -27,6 +28,7 @@ __all__ = [
     "Audio",
     "AudioError",
     "CepstralView",
+    "ChannelSimulator",
     "Clip",
     "FrameWise",
     "Framing",

@@ -1,9 +1,15 @@
-"""Simulated rooms, microphones, noise, clipping and noise gates, for training."""
+"""Simulated rooms, microphones, noise, clipping and noise gates."""
+
+from typing import Any, Self
 
 import numpy as np
 from scipy import fft, signal
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import check_random_state
 
+from .._runtime import parallel_map
 from .._typing import Array
+from ..audio import Audio, Waveform, check_audio_list, read_audio
 from ._frames import FRAMING
 
 _RATE = FRAMING.sample_rate
@@ -71,3 +77,82 @@ def through_random_channel(samples: Array, rng: np.random.Generator) -> Array:
         limit = np.abs(heard).max() / rng.uniform(2, 12)
         heard = np.clip(heard, -limit, limit)
     return _gate(heard, rng) if rng.random() < 0.3 else heard
+
+
+class ChannelSimulator(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Play recordings through random rooms, microphones and noise.
+
+    Each recording gets a channel of its own: an uneven frequency response without the
+    lowest notes, often an echo of up to 0.8 s and noise 5 to 35 dB below the speech,
+    and sometimes clipping or a noise gate. Nothing is learned, so `transform` works
+    without `fit`.
+
+    Parameters
+    ----------
+    random_state : int or RandomState, default=None
+        Seeds the channels. With an integer, a recording's channel depends on its place
+        in the list alone.
+    input_rate : float, default=None
+        Rate in Hz of bare arrays. Other forms of audio carry their own.
+    n_jobs : int, default=None
+        Recordings to work on at once; -1 for one on each core.
+
+    Examples
+    --------
+    >>> from sklearn_pbsom.datasets import make_speakers
+    >>> voices = make_speakers(2, duration=1, random_state=0)
+    >>> samples, rate = ChannelSimulator(random_state=0).transform(voices.data)[0]
+    >>> samples.shape, rate
+    ((16000,), 16000)
+    """
+
+    def __init__(
+        self,
+        *,
+        random_state: int | np.random.RandomState | None = None,
+        input_rate: float | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.random_state = random_state
+        self.input_rate = input_rate
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any = None, y: object = None) -> Self:
+        """Do nothing; present for pipelines."""
+        return self
+
+    def transform(self, X: Any) -> list[Waveform]:
+        """Simulate another recording of each.
+
+        Parameters
+        ----------
+        X : list of audio
+            Each item is anything that :func:`read_audio` takes.
+
+        Returns
+        -------
+        list of Waveform
+            As long and as loud at the peak as the recordings. They are at 16 kHz, or
+            at their own rate if that is lower, so a telephone call stays narrow.
+        """
+        recordings = check_audio_list(X)
+        rng = check_random_state(self.random_state)
+        seeds = rng.randint(2**31 - 1, size=len(recordings)).tolist()
+        jobs = list(zip(recordings, seeds, strict=True))
+        return parallel_map(self._simulate, jobs, n_jobs=self.n_jobs)
+
+    def _simulate(self, job: tuple[Audio, int]) -> Waveform:
+        own = read_audio(job[0], sample_rate=None, input_rate=self.input_rate)
+        samples = read_audio(own, sample_rate=_RATE).samples
+        heard = through_random_channel(samples, np.random.default_rng(job[1]))
+        heard, rate = read_audio((heard, _RATE), sample_rate=min(own.rate, _RATE))
+        gain = np.abs(samples).max() / (np.abs(heard).max() or 1)
+        return Waveform(heard * gain, rate)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        tags.input_tags.two_d_array = False
+        tags.input_tags.string = True
+        tags.transformer_tags.preserves_dtype = []
+        return tags

@@ -1,5 +1,7 @@
 """Displays of maps, training, scores, searches and turns. Drawing needs matplotlib."""
 
+from ._comparison import ComparisonDisplay
+from ._confusions import ConfusionDisplay
 from ._map import MapDisplay
 from ._search import FeatureWeightsDisplay, SearchDisplay
 from ._timeline import TimelineDisplay
@@ -7,6 +9,8 @@ from ._training import TrainingCurveDisplay
 from ._trials import DetDisplay, ScoreDisplay
 
 __all__ = [
+    "ComparisonDisplay",
+    "ConfusionDisplay",
     "DetDisplay",
     "FeatureWeightsDisplay",
     "MapDisplay",

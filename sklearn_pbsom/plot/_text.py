@@ -22,10 +22,10 @@ def _visible(character: str) -> str:
 
 
 def _told_apart(labels: list[str]) -> list[str]:
-    """Give their number in the list to labels that shortening has made alike."""
+    """Give their number in the list to labels that are alike."""
     counts = Counter(labels)
     return [
-        f"{text} ({number})" if counts[text] > 1 and "…" in text else text
+        f"{text} ({number})" if counts[text] > 1 else text
         for number, text in enumerate(labels, 1)
     ]
 

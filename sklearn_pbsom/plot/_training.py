@@ -105,7 +105,7 @@ class TrainingCurveDisplay:
         speaker : label, default=None
             Whose mixture to draw, of an identifier.
         name : str, default=None
-            The curve's name; by default the speaker or the mixture's class.
+            The curve's name; by default the speaker and the mixture's class.
         ax : matplotlib Axes, default=None
             Where to draw; by default in a new figure.
         **kwargs
@@ -121,6 +121,8 @@ class TrainingCurveDisplay:
                 f"This {type(mixture).__name__} has no iterations in lower_bounds_. "
                 "Give an EMMixture, DAEMMixture or SOEMMixture with max_iter above 0."
             )
+        if name is None and speaker is not None:
+            kwargs.setdefault("label", f"{label_of(speaker)}, {type(mixture).__name__}")
         if name is None:
             name = type(mixture).__name__ if speaker is None else str(speaker)
         names = (v for kind, v in _STAGE_NAMES.items() if isinstance(mixture, kind))

@@ -33,6 +33,15 @@ def _percent(rate: float) -> str:
     return f"{100 * rate:.3g}%"
 
 
+def _name_of(model: Any) -> str:
+    mixture = getattr(model, "mixture", None)
+    size = getattr(mixture, "n_components", None)
+    if getattr(mixture, "grid_shape", None) is not None:
+        size = np.prod(model.mixture.grid_shape)
+    name = type(model if mixture is None else mixture).__name__
+    return name if size is None else f"{name}({size})"
+
+
 class _TrialDisplay:
     """A display of scored trials, each of which is a target or not."""
 
@@ -70,7 +79,8 @@ class _TrialDisplay:
             "verification" tries each clip against each speaker. "open_set" sets the
             best score of enrolled speakers' clips against that of strangers' clips.
         name : str, default=None
-            The system's name in the plot; by default that of its class.
+            The system's name in the plot; by default that of its class, or of the
+            mixture that an identifier was given.
         ax : matplotlib Axes, default=None
             Where to draw; by default in a new figure.
         **kwargs
@@ -90,7 +100,7 @@ class _TrialDisplay:
                 f"{cls.__name__}.from_predictions."
             )
         scores = model.score_speakers(chain.transform(X))
-        name = type(model).__name__ if name is None else name
+        name = _name_of(model) if name is None else name
         return cls.from_predictions(
             y, scores, labels=model.classes_, task=task, name=name, ax=ax, **kwargs
         )

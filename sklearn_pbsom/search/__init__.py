@@ -3,7 +3,7 @@
 from ._dimensions import Categorical, Integer, Real, Vector
 from ._optimizer import FrogOptimizer
 from ._search_cv import SFLASearchCV
-from ._speaker import SegmentAccuracy, speaker_search_space
+from ._speaker import SegmentAccuracy, SmoothAccuracy, speaker_search_space
 
 __all__ = [
     "Categorical",
@@ -12,6 +12,7 @@ __all__ = [
     "Real",
     "SFLASearchCV",
     "SegmentAccuracy",
+    "SmoothAccuracy",
     "Vector",
     "speaker_search_space",
 ]

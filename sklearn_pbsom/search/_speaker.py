@@ -1,4 +1,4 @@
-"""The search of Peng and Huang, and a score for it that has errors to lower."""
+"""The search of Peng and Huang, and scores for it that leave something to raise."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -6,12 +6,17 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 from sklearn.base import clone
 from sklearn.metrics import accuracy_score
-from sklearn.pipeline import Pipeline
 from sklearn.utils import check_scalar
 
-from ._dimensions import Dimension, Integer, Real, Vector
+from .._pipelines import steps_of
+from ._dimensions import Dimension, Floats, Integer, Real, Vector
+
+# A lead of this share of the scores' deviation counts as 0.73 of a hit. Clean speech
+# leads by about 2, which has to stay just short of a whole one.
+_NARROW_LEAD = 0.25
 
 
 def speaker_search_space(
@@ -20,6 +25,7 @@ def speaker_search_space(
     """Return the frog of Peng and Huang, (m, M, epsilon, iteration cap, c), as a space.
 
     The search starts from the identifier's present settings, or the nearest in range.
+    `tune_identifier` searches these and what matters more on other microphones.
 
     Parameters
     ----------
@@ -46,10 +52,7 @@ def speaker_search_space(
     """
     check_scalar(n_features, "n_features", Integral, min_val=1)
     check_scalar(max_components, "max_components", Integral, min_val=1)
-    prefix = ""
-    while isinstance(estimator, Pipeline):
-        name, estimator = estimator.steps[-1]
-        prefix += f"{name}__"
+    prefix, estimator = steps_of(estimator)[-1]
     ranges = {
         "n_selected_features": Integer(1, n_features),
         "mixture__n_components": Integer(1, max_components, log=True),
@@ -124,21 +127,80 @@ class SegmentAccuracy:
 
     def __call__(self, estimator: Any, X: Any, y: Any) -> float:
         """Return the share of segments that a fitted identifier or pipeline names."""
-        while isinstance(estimator, Pipeline):
-            if len(estimator) > 1:
-                X = estimator[:-1].transform(X)
-            estimator = estimator[-1]
-        if not all(isinstance(frames, np.ndarray) and frames.ndim == 2 for frames in X):
-            raise TypeError(
-                "SegmentAccuracy cuts arrays of shape (n_frames, n_features), which "
-                f"{type(estimator).__name__} does not get. Use it with a "
-                "SpeakerIdentifier, or score with 'accuracy' on short clips."
-            )
-        counts = [max(len(frames) // self.n_frames, 1) for frames in X]
-        segments = [
-            segment
-            for frames, count in zip(X, counts, strict=True)
-            for segment in np.array_split(frames, count)
-        ]
-        truth = np.repeat(np.asarray(y), counts)
-        return float(accuracy_score(truth, estimator.predict(segments)))
+        identifier, segments, truth = _segments(estimator, X, y, self.n_frames)
+        return float(accuracy_score(truth, identifier.predict(segments)))
+
+
+@dataclass(frozen=True)
+class SmoothAccuracy:
+    """A scorer that counts a narrow win as little more than half a hit.
+
+    Accuracy stops rising once every clip is named rightly, and moves in steps before
+    that. Here a clip counts by the right speaker's lead over the best other one,
+    through a logistic curve. Leads are measured against the spread of the scores, so
+    models whose scores differ in scale compare fairly, as they do not by log loss.
+
+    Parameters
+    ----------
+    n_frames : int, default=None
+        Cut clips into equal parts of at least this many frames, as `SegmentAccuracy`
+        does. Give the length of the clips to come. None keeps them whole, and then
+        also suits a `SpeakerRecognizer`.
+
+    Examples
+    --------
+    >>> from sklearn_pbsom import EMMixture, SpeakerIdentifier
+    >>> model = SpeakerIdentifier(EMMixture(1)).fit([[-2], [0], [0], [2]], [0, 0, 1, 1])
+    >>> for gap in 1.0, 0.1:
+    ...     tests = [[-1.0], [1.0], [gap]], [0, 1, 1]
+    ...     print(model.score(*tests), round(SmoothAccuracy()(model, *tests), 2))
+    1.0 1.0
+    1.0 0.9
+    """
+
+    n_frames: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.n_frames is not None:
+            check_scalar(self.n_frames, "n_frames", Integral, min_val=1)
+
+    def __call__(self, estimator: Any, X: Any, y: Any) -> float:
+        """Return the smoothed share of hits of a fitted classifier or pipeline."""
+        classifier, clips, truth = _segments(estimator, X, y, self.n_frames)
+        own = truth[:, None] == classifier.classes_
+        return float(smooth_hits(classifier.score_speakers(clips), own).mean())
+
+
+def smooth_hits(scores: Floats, own: Any) -> Floats:
+    """Rate each row of scores from 0 to 1, by the lead of the column `own` marks."""
+    if not len(scores):
+        return np.zeros(0)
+    right = np.where(own, scores, -np.inf).max(axis=1)
+    leads = right - np.where(own, -np.inf, scores).max(axis=1)
+    spread = np.median(scores.std(axis=1)) or 1.0
+    hits: Floats = expit(leads / (_NARROW_LEAD * spread))
+    return hits
+
+
+def _segments(
+    estimator: Any, X: Any, y: Any, n_frames: int | None
+) -> tuple[Any, Any, Any]:
+    """Return a pipeline's last step, the segments that reach it, and their labels."""
+    *front, last = (step for _, step in steps_of(estimator))
+    for step in front:
+        X = step.transform(X)
+    if n_frames is None:
+        return last, X, np.asarray(y)
+    if not all(isinstance(frames, np.ndarray) and frames.ndim == 2 for frames in X):
+        raise TypeError(
+            "Segments are cut from arrays of shape (n_frames, n_features), which "
+            f"{type(last).__name__} does not get. Use a SpeakerIdentifier, or score "
+            "with 'accuracy' on short clips."
+        )
+    counts = [max(len(frames) // n_frames, 1) for frames in X]
+    segments = [
+        segment
+        for frames, count in zip(X, counts, strict=True)
+        for segment in np.array_split(frames, count)
+    ]
+    return last, segments, np.repeat(np.asarray(y), counts)

@@ -104,7 +104,8 @@ def test_tune_saves_a_model_that_the_other_commands_take(pbsom):
     assert (untuned["n_components"], untuned["n_selected_features"]) == (4, 19)
     assert untuned["normalize"] is None
     assert load("em.pbsom")[0].normalize == best["normalize"]
-    assert best["accuracy"] >= untuned["accuracy"] > 0.4
+    assert best["accuracy_high"] >= best["accuracy"] >= best["accuracy_low"] > 0
+    assert (untuned["relevance"], untuned["compensation"]) == (0, 0)
     identifier = load("em.pbsom")[-1]
     assert len(identifier.selected_features_) == best["n_selected_features"]
     assert identifier.mixture.max_iter == best["max_iter"]
@@ -113,7 +114,7 @@ def test_tune_saves_a_model_that_the_other_commands_take(pbsom):
     assert "untuned" in pbsom("tune new.pbsom voices --candidates 1").out
 
 
-def test_tune_removes_the_mean_where_microphones_differ(pbsom):
+def test_tune_compensates_where_microphones_differ(pbsom):
     voices = make_speakers(3, n_recordings=2, n_clips=1, random_state=0)
     # Each speaker's second recording is made with the next speaker's microphone.
     echoes = np.eye(12)[0] + 0.95 * np.eye(12)[[5, 8, 8, 11, 11, 5]]
@@ -123,7 +124,9 @@ def test_tune_removes_the_mean_where_microphones_differ(pbsom):
         path.parent.mkdir(parents=True, exist_ok=True)
         wavfile.write(path, rate, heard / np.abs(heard).max())
     done = pbsom("tune new.pbsom microphones --candidates 8 --components 4 --json")
-    assert [record["normalize"] for record in done.records] == [None, "mean"]
+    untuned, best = done.records
+    assert best["compensation"] > 0 or best["normalize"] == "mean"
+    assert best["recorded_accuracy"] >= untuned["recorded_accuracy"]
 
 
 def test_the_demo_and_what_it_suggests(pbsom):

@@ -102,7 +102,7 @@ def test_pipeline_is_scored_through_its_front_end(pipeline, voices):
     own = voices.target[:, None] == pipeline.classes_
     assert_allclose(display.target_scores, scores[own])
     assert_allclose(display.other_scores, scores[~own])
-    assert display.ax_.get_title() == "SpeakerIdentifier"
+    assert display.ax_.get_title() == "SOEMMixture(6)"
 
 
 def test_silent_clip_is_counted_and_does_not_stretch_the_axis(voices):
