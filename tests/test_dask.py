@@ -79,9 +79,18 @@ def test_filtered_rows_may_leave_a_block_empty(client, form):
     assert_allclose(mixture.fit(rows[mask], sample_weight=weights[mask]).means_, local)
 
 
+@pytest.mark.parametrize("size", [6, "auto"])
+def test_gaps_and_refinement_on_a_dask_array(client, size):
+    rows = X[:3000].copy()
+    rows[2000::3, 1] = np.nan
+    mixture = EMMixture(size, refine=True, init_params="k-means++", random_state=0)
+    local = mixture.set_params(tol=0.01).fit(rows).means_
+    assert_allclose(mixture.fit(da.from_array(rows, chunks=(1500, 5))).means_, local)
+
+
 def test_bad_rows_on_a_worker_are_reported(client):
-    rows = da.from_array(np.vstack([X, np.full(5, np.nan)]), chunks=(7000, 5))
-    with pytest.raises(ValueError, match="NaN"):
+    rows = da.from_array(np.vstack([X, np.full(5, np.inf)]), chunks=(7000, 5))
+    with pytest.raises(ValueError, match="infinity"):
         EMMixture(2).fit(rows)
 
 

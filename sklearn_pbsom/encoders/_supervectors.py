@@ -148,7 +148,9 @@ class Supervectors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             background = clone(self.background)
         if not hasattr(background, "means_") and background.random_state is None:
             background.set_params(random_state=seed)
-        step = max(1, n_frames // (_FRAMES_PER_COMPONENT * background.n_components))
+        asked = background.n_components
+        size = _DEFAULT_COMPONENTS if isinstance(asked, str) else asked
+        step = max(1, n_frames // (_FRAMES_PER_COMPONENT * size))
         starts = np.cumsum([0, *map(len, utterances[:-1])])
         sample = np.concatenate(
             [
@@ -184,7 +186,7 @@ class Supervectors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
                 weights,
                 mixture.means,
                 covariances,
-                background.covariance_type,
+                Gaussians.of(background).form.name,
                 int(self.n_aligning),
             )
             space = SupervectorSpace.plain(

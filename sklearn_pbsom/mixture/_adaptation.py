@@ -98,7 +98,7 @@ class MAPMixture(BaseDensity):
     @property
     def covariance_type(self) -> str:
         """The covariance type of the fitted background."""
-        return str(self.background_.covariance_type)
+        return Gaussians.of(self.background_).form.name
 
     def fitted_background(self, X: ArrayLike, sample_weight: Any = None) -> Any:
         """Return `background` if it is fitted, or else a clone fitted to the rows."""

@@ -3,6 +3,7 @@
 import warnings
 from abc import ABCMeta, abstractmethod
 from collections.abc import Iterable
+from copy import deepcopy
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -19,15 +20,20 @@ from ._gaussians import Gaussians, checked, form_named
 from ._loop import Loop, Run
 from ._refine import Refiner
 from ._rows import Rows, validate_rows
+from ._safeguards import Safeguards
 from ._stages import Stage, separate_merged
 from ._start import PLACEMENTS, Placement, draw_start
-from ._update import Safeguards, maximize
+from ._update import maximize
 
 Seed = int | np.random.RandomState | None
 
 # Online EM moves by (the batch's share of all rows so far) ** this, after Cappé and
 # Moulines 2009. Below 1, statistics from the poor early parameters fade away.
 _STREAM_DECAY = 0.6
+
+
+def _best(runs: Iterable[Run]) -> Run:
+    return max(runs, key=lambda run: run.objective)
 
 
 class BaseMixture(BaseDensity, metaclass=ABCMeta):
@@ -46,7 +52,7 @@ class BaseMixture(BaseDensity, metaclass=ABCMeta):
         n_components: int | str = 1,
         *,
         refine: bool | None = False,
-        covariance_type: str = "diag",
+        covariance_type: str | None = "diag",
         tol: float = 1e-3,
         reg_covar: float | None = None,
         variance_floor: float = 0.0,
@@ -123,8 +129,12 @@ class BaseMixture(BaseDensity, metaclass=ABCMeta):
         """Whether it then skips the others, if that run leaves little to gain."""
         return False
 
-    def _covariance_type(self) -> str:
-        return self.covariance_type
+    @property
+    def _form(self) -> Form:
+        return form_named(self.covariance_type)
+
+    def _fewest_rows(self) -> int:
+        return self._size()
 
     def _placements(self) -> dict[str, Placement]:
         return PLACEMENTS
@@ -187,7 +197,7 @@ class BaseMixture(BaseDensity, metaclass=ABCMeta):
         return given
 
     def _start(self, loop: Loop, size: int, rng: np.random.RandomState) -> Gaussians:
-        form, rows = form_named(self._covariance_type()), loop.rows
+        form, rows = self._form, loop.rows
         given = self._given_start(form, rows.X.shape[1])
         if given.keys() >= {"weights", "means", "covariances"}:
             return Gaussians(form, **given)
@@ -212,48 +222,88 @@ class BaseMixture(BaseDensity, metaclass=ABCMeta):
             loop.converge(run, stage)
         return run
 
+    def _search(
+        self,
+        loop: Loop,
+        stages: list[Stage],
+        starts: list[Gaussians],
+        rng: np.random.RandomState,
+        cold: Run | None,
+    ) -> Run:
+        """Refine the `cold` run of the last stage, or a run of all stages, or both."""
+
+        def refined(run: Run) -> Run:
+            refiner = self._refiner(loop, stages[-1], run, rng)
+            if self._chooses_size:
+                refiner.grow(run, lambda size: self._start(loop, size, rng))
+            elif run.stage_converged[-1]:
+                refiner.refine(run)
+            return run
+
+        if cold is not None:
+            refined(cold)
+            if len(stages) == 1 or (cold.is_complete and self._heats_on_demand):
+                return cold
+        best = refined(_best(self._anneal(loop, stages, one, rng) for one in starts))
+        if cold is not None and cold.stage_converged[-1]:
+            _, _, reached = stages[-1].expect(loop.rows, cold.mixture)
+            if reached > best.objective:
+                best.jump_to(cold)
+        return best
+
     def _best_run(self, loop: Loop, stages: list[Stage], warm: bool) -> Run:
         rng, last = check_random_state(self.random_state), stages[-1]
-        refines = self._refines(last) and loop.max_iter > 0
-
-        def finished(runs: Iterable[Run]) -> Run:
-            best = max(runs, key=lambda run: run.objective)
-            if self._chooses_size and loop.max_iter:
-                self._refiner(loop, last, best, rng).grow(
-                    best, lambda size: self._start(loop, size, rng)
+        if warm:  # It skips to the last stage: heating again would melt what it has.
+            starts, stages, before = [Gaussians.of(self)], [last], self.lower_bound_
+        else:  # All are drawn first, so that a seed gives every class the same starts.
+            starts, before = [self._start(loop, self._size(), rng)], -np.inf
+            if self.n_init > 1:  # The first run goes on as it would alone.
+                more, rng = rng, deepcopy(rng)
+                starts += (
+                    self._start(loop, self._size(), more) for _ in range(1, self.n_init)
                 )
-            elif refines and best.stage_converged[-1]:
-                self._refiner(loop, last, best, rng).refine(best)
+
+        def unheated(loop: Loop) -> Run:
+            return _best(loop.converge(Run.at(one), last, before) for one in starts)
+
+        if not ((self._refines(last) or self._chooses_size) and loop.max_iter):
+            if len(stages) == 1:
+                return unheated(loop)
+            return _best(self._anneal(loop, stages, one, rng) for one in starts)
+        tries_cold = len(stages) == 1 or self._tries_without_heat
+        search = replace(loop, safeguards=loop.safeguards.for_search())
+        cold = unheated(search) if tries_cold else None
+        best = self._search(search, stages, starts, rng, cold)
+        if loop.safeguards.discrete is None:
             return best
 
-        if warm:  # It skips to the last stage: heating again would melt what it has.
-            run = Run.at(Gaussians.of(self))
-            return finished([loop.converge(run, last, self.lower_bound_)])
-        # All are drawn first, so that a seed gives every class the same starts.
-        starts = [self._start(loop, self._size(), rng) for _ in range(self.n_init)]
-        heated = (self._anneal(loop, stages, start, rng) for start in starts)
-        if not (refines and len(stages) > 1 and self._tries_without_heat):
-            return finished(heated)
-        cold = finished(loop.converge(Run.at(start), last) for start in starts)
-        if cold.is_complete and self._heats_on_demand:
-            return cold
-        best = finished(heated)
-        _, _, reached = last.expect(loop.rows, cold.mixture)
-        if reached > best.objective and cold.stage_converged[-1]:
-            best.jump_to(cold)
+        def finished_objective(run: Run) -> float:
+            return last.expect(loop.rows, loop.safeguards.finish(run.mixture)[0])[2]
+
+        loop = replace(loop, print_every=0)
+        ends = [loop.converge(Run.at(best.mixture), last)]
+        if tries_cold and not self._chooses_size:
+            ends.append(unheated(loop))
+        best.jump_to(max(ends, key=finished_objective))
         return best
 
     def _fit(self, X: ArrayLike, sample_weight: ArrayLike | None, warm: bool) -> None:
         self._check_parameters()
         stages = self._stages()
         rows = self._training_rows(X, sample_weight, reset=not warm)
+        form = self._form
         with single_threaded_blas:
-            safeguards = Safeguards.for_rows(rows, self.reg_covar, self.variance_floor)
+            safeguards = Safeguards.for_rows(
+                rows, form, self.reg_covar, self.variance_floor
+            )
             every = self.verbose_interval if self.verbose else 0
             loop = Loop(rows, safeguards, self.tol, self.max_iter, every)
             best = self._best_run(loop, stages, warm)
-            self._publish(best.mixture, rows.X.dtype)
-        self.reg_covar_, self.variance_floor_ = safeguards.added, safeguards.floor
+            mixture, ridge = best.mixture, safeguards.added
+            if best.objectives:
+                mixture, ridge = safeguards.finish(mixture)
+            self._publish(mixture, rows.X.dtype)
+        self.reg_covar_, self.variance_floor_ = ridge, safeguards.floor
         self.counts_, self.n_floored_ = best.counts, best.n_floored
         self.lower_bounds_, self.lower_bound_ = best.objectives, best.objective
         self.stage_values_ = np.array(best.stage_values)
@@ -272,7 +322,9 @@ class BaseMixture(BaseDensity, metaclass=ABCMeta):
                 f"n_components={size}. Fit afresh, without warm_start."
             )
         rows = validate_rows(self, X, sample_weight, reset=reset)
-        if reset and len(rows.X) < size:
+        if reset and type(rows) is Rows and rows.gaps:
+            rows.feature_moments(np.sort(rows.X[:1].T))  # Refuses an empty column.
+        if reset and len(rows.X) < self._fewest_rows():
             raise ValueError(
                 f"Expected n_samples >= n_components, got n_samples = {len(rows.X)} "
                 f"for {size} components. Give more rows or lower n_components."
@@ -287,7 +339,8 @@ class BaseMixture(BaseDensity, metaclass=ABCMeta):
         Parameters
         ----------
         X : array-like or Dask array of shape (n_samples, n_features)
-            Training rows. float32 is computed in float32, all else in float64.
+            Training rows, in which NaN is a missing value. float32 is computed in
+            float32, all else in float64.
         y : None
             Ignored.
         sample_weight : array-like of shape (n_samples,), default=None

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 from sklearn.base import BaseEstimator, DensityMixin
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils import Tags, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from ._gaussians import Gaussians
@@ -21,6 +22,11 @@ class BaseDensity(DensityMixin, BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "means_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
     @property
     def n_components_(self) -> int:
@@ -48,13 +54,17 @@ class BaseDensity(DensityMixin, BaseEstimator):
         self.precisions_ = precisions.astype(dtype).reshape(shape)
         self.precisions_cholesky_ = mixture.factors.astype(dtype).reshape(shape)
 
-    def _check_rows(self, X: ArrayLike) -> Array:
+    def _with_rows(self, X: ArrayLike) -> tuple[Gaussians, Array]:
+        """Check the rows; return a mixture that can take them, and them as an array."""
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)  # Raises; slow enough to matter for a few rows.
-        return check_rows(self, X, reset=False)
+        X, gaps = check_rows(self, X, reset=False)
+        mixture = Gaussians.of(self)
+        return replace(mixture, gaps=True) if gaps else mixture, X
 
-    def _log_likelihood(self, X: Array) -> Array:
-        return Gaussians.of(self).log_likelihood(X, self.n_jobs)
+    def _log_likelihood(self, X: ArrayLike) -> Array:
+        mixture, X = self._with_rows(X)
+        return mixture.log_likelihood(X, self.n_jobs)
 
     def fit_predict(
         self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
@@ -68,33 +78,51 @@ class BaseDensity(DensityMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            Rows to score.
+            Rows to score. A row with NaN gets the density of its other values.
 
         Returns
         -------
         ndarray of shape (n_samples,)
             Natural logarithms, in the floating-point type of `X`.
         """
-        X = self._check_rows(X)
-        return self._log_likelihood(X).astype(X.dtype, copy=False)
+        mixture, X = self._with_rows(X)
+        return mixture.log_likelihood(X, self.n_jobs).astype(X.dtype, copy=False)
 
     def score(
         self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
     ) -> float:
         """Return the mean log-density of the rows, weighted if weights are given."""
-        scores = self._log_likelihood(self._check_rows(X))
+        scores = self._log_likelihood(X)
         weights = None if sample_weight is None else np.asarray(sample_weight)
         return float(np.average(scores, weights=weights))
 
     def predict(self, X: ArrayLike) -> Array:
         """Return the most probable component of each row, (n_samples,)."""
-        X = self._check_rows(X)
-        return Gaussians.of(self).labels(X, self.n_jobs)
+        mixture, X = self._with_rows(X)
+        return mixture.labels(X, self.n_jobs)
 
     def predict_proba(self, X: ArrayLike) -> Array:
         """Return the components' posteriors, (n_samples, n_components)."""
-        X = self._check_rows(X)
-        return Gaussians.of(self).posteriors(X, self.n_jobs)
+        mixture, X = self._with_rows(X)
+        return mixture.posteriors(X, self.n_jobs)
+
+    def impute(self, X: ArrayLike) -> Array:
+        """Replace each NaN by its expected value, given the rest of its row.
+
+        With a target as one more column, set to NaN, this is regression.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Rows with gaps. They are not changed.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            The filled rows, in the floating-point type of `X`.
+        """
+        mixture, X = self._with_rows(X)
+        return mixture.imputed(X, self.n_jobs)
 
     def sample(self, n_samples: int = 1) -> tuple[Array, Array]:
         """Draw rows from the mixture, using `random_state`.
@@ -131,10 +159,10 @@ class BaseDensity(DensityMixin, BaseEstimator):
 
     def bic(self, X: ArrayLike) -> float:
         """Return the Bayesian information criterion on the rows; lower is better."""
-        scores = self._log_likelihood(self._check_rows(X))
+        scores = self._log_likelihood(X)
         return float(self._n_parameters() * np.log(len(scores)) - 2 * scores.sum())
 
     def aic(self, X: ArrayLike) -> float:
         """Return Akaike's information criterion on the rows; lower is better."""
-        scores = self._log_likelihood(self._check_rows(X))
+        scores = self._log_likelihood(X)
         return float(2 * self._n_parameters() - 2 * scores.sum())

@@ -77,7 +77,7 @@ class Diagonal(Form):
         self, X: Array, row_weights: Array, logits: Quadratics, out: Outputs
     ) -> tuple[Array, Array, Array]:
         X, row_weights, offsets, means, factors, center = map(
-            read_only, (X, row_weights, *logits)
+            read_only, (X, row_weights, *logits[:4])
         )
         limits = LIMITS[X.dtype]
         return diagonal_pass(

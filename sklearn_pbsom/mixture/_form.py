@@ -10,6 +10,7 @@ from ._products import Array
 from ._softmax import Outputs
 
 TINY = 1e-300
+LOG_2_PI = float(np.log(2 * np.pi))
 _MOST_CANCELLATION = 1e6
 
 
@@ -24,13 +25,16 @@ class Quadratics(NamedTuple):
     means: Array  # (n_components, n_features)
     factors: Array  # Cholesky factors of the precisions, in the layout of the form
     center: Array  # (n_features,), any point amid the data
+    beta: float = 1.0  # The power that the densities have been raised to.
 
     def times(self, beta: float) -> "Quadratics":
         """Return the quadratics whose values are `beta` times these."""
         if beta == 1:
             return self
         return self._replace(
-            offsets=beta * self.offsets, factors=beta**0.5 * self.factors
+            offsets=beta * self.offsets,
+            factors=beta**0.5 * self.factors,
+            beta=beta * self.beta,
         )
 
 

@@ -74,7 +74,9 @@ class Full(Form):
         return np.asarray(np.log(self.variances(factors)).sum(axis=1))
 
     def log_volumes(self, covariances: Array, n_features: int) -> Array:
-        return np.asarray(np.linalg.slogdet(covariances).logabsdet)
+        # The factor keeps a matrix that rounding has flattened from being singular.
+        raised = covariances * (1 + _RIDGES[1] * np.eye(n_features))
+        return np.asarray(np.linalg.slogdet(raised).logabsdet)
 
     def color(self, noise: Array, factor: Array) -> Array:
         return np.asarray(solve_triangular(factor, noise.T, trans="T").T)

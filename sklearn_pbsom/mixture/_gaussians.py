@@ -10,16 +10,16 @@ from numpy.typing import ArrayLike
 
 from .._runtime import thread_map
 from ._diagonal import Diagonal, Spherical
-from ._form import TINY, Form, Moments, Quadratics
+from ._form import LOG_2_PI, TINY, Form, Moments, Quadratics
 from ._full import Full, Tied
+from ._gaps import evaluate_with_gaps, fill_gaps, moments_of_gaps
 from ._products import BLOCK_WIDTH, Array
 from ._softmax import Outputs
 
 FORMS = {form.name: form for form in (Full(), Tied(), Diagonal(), Spherical())}
-LOG_2_PI = float(np.log(2 * np.pi))
 
 
-def form_named(covariance_type: str) -> Form:
+def form_named(covariance_type: str | None) -> Form:
     """Return the form of a `covariance_type`, or say which there are."""
     if not isinstance(covariance_type, str) or covariance_type not in FORMS:
         raise ValueError(
@@ -55,18 +55,27 @@ def gather_moments(
     X: Array,
     row_weights: Array | None = None,
     n_jobs: int | None = None,
+    gaps: bool = False,
 ) -> Moments:
-    """Run one E-step over the rows `X`."""
+    """Run one E-step over the rows `X`, which hold NaNs only if `gaps`."""
     if not len(X):
         nothing = np.zeros_like(logits.offsets)
         return Moments(form, nothing, logits.means, np.zeros_like(logits.factors))
 
-    def of_chunk(chunk: slice) -> Moments:
-        rows = X[chunk]
-        weights = np.ones(len(rows)) if row_weights is None else row_weights[chunk]
+    def of_complete(rows: Array, weights: Array) -> Moments:
         out = Outputs.allocate(rows)
         statistics = form.accumulate(rows, weights, logits, out)
         return Moments(form, *statistics, float(out.log_totals[0] @ weights))
+
+    def of_chunk(chunk: slice) -> Moments:
+        rows = X[chunk]
+        weights = np.ones(len(rows)) if row_weights is None else row_weights[chunk]
+        if not gaps or not (gappy := np.isnan(rows).any(axis=1)).any():
+            return of_complete(rows, weights)
+        some = moments_of_gaps(form, rows[gappy], weights[gappy], logits)
+        return (
+            some if gappy.all() else some + of_complete(rows[~gappy], weights[~gappy])
+        )
 
     return reduce(add, thread_map(of_chunk, _chunks(X, logits), n_jobs=n_jobs))
 
@@ -76,7 +85,8 @@ class Gaussians:
     """A Gaussian mixture as plain float64 arrays, for code that builds on mixtures.
 
     Its methods take finite float32 or float64 rows, (n_rows, n_features), compute in
-    that dtype, and skip scikit-learn's input checks.
+    that dtype, and skip scikit-learn's input checks. With `gaps`, NaN in a row is a
+    missing value.
     """
 
     form: Form
@@ -84,6 +94,7 @@ class Gaussians:
     means: Array  # (n_components, n_features)
     covariances: Array
     factors: Array
+    gaps: bool = False
 
     def __post_init__(self) -> None:
         # Kernels check no bounds, so no mixture exists whose arrays do not fit.
@@ -122,12 +133,12 @@ class Gaussians:
             mixture.weights_,
             mixture.means_,
             mixture.covariances_,
-            mixture.covariance_type,
+            mixture.covariance_type or mixture.covariance_type_,
             mixture.precisions_cholesky_,
         )
 
     def reordered(self, order: Array) -> "Gaussians":
-        """Return the same mixture, with component `order[k]` as number k."""
+        """Return the mixture that has component `order[k]` as number k."""
         own = order if len(self.factors) > 1 else slice(None)
         arrays = self.means[order], self.covariances[own], self.factors[own]
         return Gaussians(self.form, self.weights[order], *arrays)
@@ -151,10 +162,13 @@ class Gaussians:
         logits = self.logits().times(beta)
 
         def fill(chunk: slice) -> None:
-            self.form.evaluate(X[chunk], logits, out.part(chunk))
+            if self.gaps:
+                evaluate_with_gaps(self.form, X[chunk], logits, out.part(chunk))
+            else:
+                self.form.evaluate(X[chunk], logits, out.part(chunk))
 
         chunks = _chunks(X, logits)
-        if len(chunks) == 1 and isinstance(self.form, Diagonal):
+        if len(chunks) == 1 and isinstance(self.form, Diagonal) and not self.gaps:
             self.form.evaluate(X, logits, out)  # No threads and no BLAS to set up.
         else:
             list(thread_map(fill, chunks, n_jobs=n_jobs))
@@ -181,4 +195,28 @@ class Gaussians:
         """Return the sufficient statistics of the rows under this mixture."""
         if row_weights is not None:
             row_weights = checked(row_weights, X.shape[:1], "row_weights")
-        return gather_moments(self.form, self.logits(), X, row_weights, n_jobs)
+        return gather_moments(
+            self.form, self.logits(), X, row_weights, n_jobs, self.gaps
+        )
+
+    def imputed(self, X: Array, n_jobs: int | None = None) -> Array:
+        """Return a copy of the rows, with each NaN replaced by its conditional mean."""
+        filled, logits = X.copy(), self.logits()
+
+        def fill(chunk: slice) -> None:
+            fill_gaps(self.form, filled[chunk], logits)
+
+        list(thread_map(fill, _chunks(X, logits), n_jobs=n_jobs))
+        return filled
+
+    def completed(self, X: Array, labels: Array, rng: np.random.RandomState) -> Array:
+        """Return a copy of the rows, with gaps drawn from each row's component."""
+        filled, gappy = X.astype(np.float64), np.isnan(X).any(axis=1)
+        for k in np.unique(labels[gappy]):
+            rows, one = np.flatnonzero(gappy & (labels == k)), self.reordered(k[None])
+            noise = rng.standard_normal((len(rows), X.shape[1]))
+            # A draw, plus the regression on how the row differs from it.
+            noise = self.form.color(noise, one.factors[0])
+            drawn = one.imputed(X[rows] - noise) + noise
+            filled[rows] = np.where(np.isnan(X[rows]), drawn, X[rows])
+        return filled

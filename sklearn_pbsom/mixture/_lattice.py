@@ -88,6 +88,15 @@ class Lattice:
         )
 
     @cached_property
+    def neighbors(self) -> Array:
+        """Each node's neighbors in a row, padded with the node itself."""
+        nodes, others = np.nonzero(self.adjacency)
+        places = np.arange(len(nodes)) - np.searchsorted(nodes, nodes)
+        table = np.arange(self.size)[:, None].repeat(places.max(initial=0) + 1, axis=1)
+        table[nodes, places] = others
+        return table
+
+    @cached_property
     def layout(self) -> Array:
         """The surface in Euclidean space: columns of unit variance, widest first."""
         columns, widths = [], []
@@ -122,11 +131,17 @@ class Lattice:
 _lattice = lru_cache(maxsize=1)(Lattice)
 
 
-def two_nearest(X: Array, means: Array) -> tuple[Array, Array]:
-    """Return each row's distances to its two nearest means, and their indices."""
+def two_nearest(X: Array, means: Array, gaps: bool) -> tuple[Array, Array]:
+    """Return each row's distances to its two nearest means, and their indices.
+
+    With `gaps`, a distance over the observed features is scaled up to all of them.
+    """
     from sklearn.neighbors import NearestNeighbors  # Slow to import, and seldom needed.
 
     center = means.mean(axis=0, dtype=np.float64)
-    search = NearestNeighbors(n_neighbors=min(2, len(means))).fit(means - center)
+    metric = "nan_euclidean" if gaps else "euclidean"
+    search = NearestNeighbors(n_neighbors=min(2, len(means)), metric=metric)
+    search.fit(means - center)
+    X = X[~np.isnan(X).all(axis=1)] if gaps else X  # An empty row is near no node.
     distances, nodes = search.kneighbors(X - center)
     return distances, nodes

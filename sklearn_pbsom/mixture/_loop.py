@@ -7,11 +7,14 @@ import numpy as np
 from ._gaussians import Gaussians
 from ._products import Array
 from ._rows import Rows
+from ._safeguards import Safeguards
 from ._stages import Stage
-from ._update import Safeguards, maximize
+from ._update import maximize
 
 # EM's steps shrink, so a run seldom rises by more than this many times its last one.
 _STEPS_OF_HOPE = 8
+# A safeguard can make EM circle. It has settled after this many steps with no new high.
+_STEPS_IN_CIRCLES = 12
 
 
 @dataclass
@@ -63,7 +66,7 @@ class Loop:
 
         A run gives up once the objective rises too slowly to reach `goal`.
         """
-        n_iter, converged = 0, False
+        n_iter, converged, peak, peak_iter = 0, False, -np.inf, 0
         while n_iter < self.max_iter and not converged:
             moments, weights, objective = stage.expect(self.rows, run.mixture)
             run.mixture, run.n_floored = maximize(
@@ -72,7 +75,10 @@ class Loop:
             run.counts = moments.counts * self.rows.weight_unit
             run.objectives.append(objective)
             n_iter, change, last = n_iter + 1, objective - last, objective
-            converged = abs(change) < self.tol
+            if objective > peak + self.tol:
+                peak, peak_iter = objective, n_iter
+            circles = self.tol > 0 and n_iter - peak_iter >= _STEPS_IN_CIRCLES
+            converged = abs(change) < self.tol or circles or n_iter >= stage.most_steps
             if self.print_every and n_iter % self.print_every == 0:
                 print(f"  iteration {n_iter}: {objective:.5f}, change {change:.5f}")
             if objective + _STEPS_OF_HOPE * abs(change) < goal:

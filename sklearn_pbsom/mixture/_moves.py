@@ -17,7 +17,7 @@ from ._full import Tied
 from ._gaussians import Gaussians
 from ._halves import halve_groups
 from ._products import Array
-from ._update import Safeguards
+from ._safeguards import Safeguards
 
 _N_NEIGHBORS = 3  # A component may merge with this many of the nearest others.
 
@@ -222,7 +222,7 @@ def find_splits(
         )
         if not isinstance(form, Diagonal):
             spreads = np.broadcast_to(mixture.covariances, (size, width, width)).copy()
-            for k in valid:
+            for k in valid.tolist():
                 rows = X[groups[k]]
                 pulls = weights[groups[k]] * abs(side - shares[groups[k]]) / counts[k]
                 means[k] = rows[0] + pulls @ (rows - rows[0])

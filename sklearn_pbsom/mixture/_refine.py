@@ -75,7 +75,10 @@ class Refiner:
         if self._sample is None or len(self._sample[0]) < min(wanted, len(rows.X)):
             self._sample = rows.sample(wanted, self.rng)
         X, weights = self._sample
-        labels = mixture.labels(X, rows.n_jobs)
+        gaps = rows.gaps and bool(np.isnan(X).any())
+        labels = replace(mixture, gaps=gaps).labels(X, rows.n_jobs)
+        # Conditional means would pile up, and look like a cluster.
+        X = mixture.completed(X, labels, self.rng) if gaps else X
         X = X.astype(np.float64, copy=False)
         n_rows = self.n_rows * len(X) / len(rows.X)
         shares = weights / weights.sum()
@@ -216,7 +219,8 @@ class Refiner:
                 yield splits.applied(mixture, good)
             cheap, good = cheap[: len(cheap) // 2], good[: len(good) // 2]
         ratio, count = SETTINGS.most_cost_ratio, SETTINGS.n_single_moves
-        for index in np.flatnonzero(merges.costs < ratio * price)[:count]:
+        dearest = merges.costs[:1].max(initial=ratio * price)  # One is always tried.
+        for index in np.flatnonzero(merges.costs <= dearest)[:count]:
             yield merged(mixture, merges.pairs[[index]])
         for component in splits.best_first(price / ratio)[:count]:
             yield splits.applied(mixture, component[None])

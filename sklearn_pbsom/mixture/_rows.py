@@ -3,18 +3,20 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from operator import add
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_array
+from sklearn.utils import assert_all_finite, check_array
 from sklearn.utils.validation import validate_data
 
+from ._diagonal import Diagonal
 from ._form import Form, Moments, Quadratics
 from ._gaussians import gather_moments
 from ._products import Array
 
 FLOATS = [np.float64, np.float32]
+Total = TypeVar("Total", Moments, Array)
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Rows:
     weights: Any | None
     weight_unit: float = 1.0
     n_jobs: int | None = None
+    gaps: bool = False  # Whether the rows may hold NaN.
 
     def take(self, indices: Array) -> tuple[Array, Array]:
         """Fetch the rows at sorted `indices`, and their weights."""
@@ -40,6 +43,43 @@ class Rows:
         generator = np.random.default_rng(rng.randint(2**31 - 1))
         return self.take(np.sort(generator.choice(len(self.X), size, replace=False)))
 
+    def total_weight(self) -> float:
+        """Return the sum of the weights."""
+        return float(len(self.X) if self.weights is None else self.weights.sum())
+
+    def feature_moments(self, columns: Array) -> tuple[Array, Array]:
+        """Return each feature's mean and variance, given some of its sorted values."""
+        n_seen = np.count_nonzero(columns == columns, axis=1)
+        middle = np.nan_to_num(columns[np.arange(len(columns)), n_seen // 2])
+        if not self.gaps:
+            span = columns[:, -1] - columns[:, 0]
+            factors = 1 / np.where(span > 0, span, 1)
+            whole = Quadratics(np.zeros(1), middle[None], factors[None], middle)
+            moments = self.moments(Diagonal(), whole)
+            return moments.means[0], moments.covariances[0]
+        counts, firsts, seconds = self.total(lambda rows: rows._power_sums(middle))
+        if not counts.all():
+            raise ValueError(
+                f"The columns {np.flatnonzero(counts == 0).tolist()} of X hold nothing "
+                "but NaN. Drop them."
+            )
+        shifts = firsts / counts
+        return middle + shifts, np.maximum(seconds / counts - shifts * shifts, 0)
+
+    def _power_sums(self, origin: Array) -> Array:
+        """Sum the powers 0, 1 and 2 of the values less `origin`, leaving out gaps."""
+        sums, step = np.zeros((3, len(origin))), max(1, 2**16 // len(origin))
+        for start in range(0, len(self.X), step):
+            X, weights = self.take(np.arange(start, min(start + step, len(self.X))))
+            seen = ~np.isnan(X)
+            values = np.where(seen, X - origin, 0)
+            sums += [weights @ seen, weights @ values, weights @ (values * values)]
+        return sums
+
+    def total(self, task: Callable[["Rows"], Total]) -> Total:
+        """Add up what `task` gives for each part of the rows that is in one memory."""
+        return task(self)
+
     def effective_count(self) -> float:
         """Return the number of rows that these stand for, as evidence.
 
@@ -48,12 +88,16 @@ class Rows:
         """
         if self.weights is None:
             return float(len(self.X))
-        total, squares = float(self.weights.sum()), float((self.weights**2).sum())
+        total, squares = self.total_weight(), float((self.weights**2).sum())
         return total * max(self.weight_unit, total / squares)
 
     def moments(self, form: Form, logits: Quadratics) -> Moments:
         """Run one E-step over all the rows."""
-        return gather_moments(form, logits, self.X, self.weights, self.n_jobs)
+        return self.total(
+            lambda rows: gather_moments(
+                form, logits, rows.X, rows.weights, rows.n_jobs, rows.gaps
+            )
+        )
 
 
 class DaskRows(Rows):
@@ -67,9 +111,11 @@ class DaskRows(Rows):
         """
 
         def run(*blocks: Array, block_id: tuple[int, int] = (0, 0)) -> Any:
-            X = check_array(blocks[0], dtype=FLOATS, ensure_min_samples=0)
+            X = check_array(
+                blocks[0], dtype=FLOATS, ensure_min_samples=0, ensure_all_finite=False
+            )
             weights = blocks[1][:, 0] if blocks[1:] else None
-            return task(Rows(X, weights), block_id[0])
+            return task(Rows(X, weights, gaps=_has_gaps(X)), block_id[0])
 
         weights = () if self.weights is None else (self.weights[:, None],)
         results = self.X.map_blocks(run, *weights, meta=np.empty((0, 0), object))
@@ -84,32 +130,50 @@ class DaskRows(Rows):
         rows, weights = map(np.concatenate, zip(*samples, strict=True))
         return rows, weights
 
-    def moments(self, form: Form, logits: Quadratics) -> Moments:
+    def total(self, task: Callable[[Rows], Total]) -> Total:
         from dask.delayed import delayed
 
-        parts = self._map(lambda rows, _: rows.moments(form, logits))
+        parts: list[Any] = self._map(lambda rows, _: task(rows))
         while len(parts) > 1:
-            pairs = map(delayed(add), parts[0::2], parts[1::2])
+            pairs: Any = map(delayed(add), parts[0::2], parts[1::2])
             parts = [*pairs, *parts[len(parts) // 2 * 2 :]]
-        moments: Moments = parts[0].compute()
-        return moments
+        total: Total = parts[0].compute()
+        return total
 
 
-def check_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Array:
-    """Do as `validate_data`, which alone costs more than scoring 1,000 rows."""
+def _has_gaps(X: Array) -> bool:
+    """Tell whether the rows hold NaN, and refuse infinity."""
+    if X.size < 2**20:
+        if np.isfinite(X).all():
+            return False
+    else:
+        with np.errstate(over="ignore", invalid="ignore"):
+            if np.isfinite(X.sum()):  # Needs no array as large as X.
+                return False
+    assert_all_finite(X, allow_nan=True, input_name="X")
+    return bool(np.isnan(X.min()))
+
+
+def check_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> tuple[Array, bool]:
+    """Do as `validate_data`, which alone costs more than scoring 1,000 rows.
+
+    Returns the rows, and whether they have gaps.
+    """
     if (
         type(X) is np.ndarray
         and X.ndim == 2
         and X.dtype in FLOATS
-        and 0 < X.size < 2**20
+        and X.size
         and (reset or X.shape[1] == getattr(estimator, "n_features_in_", None))
         and not hasattr(estimator, "feature_names_in_")
-        and np.isfinite(X).all()
     ):
         if reset:
             estimator.n_features_in_ = X.shape[1]
-        return X
-    return np.asarray(validate_data(estimator, X, dtype=FLOATS, reset=reset))
+    else:
+        X = validate_data(
+            estimator, X, dtype=FLOATS, reset=reset, ensure_all_finite=False
+        )
+    return np.asarray(X), _has_gaps(X)
 
 
 def validate_rows(
@@ -125,11 +189,13 @@ def validate_rows(
         X = _with_known_shape(X).rechunk({1: -1})
         X = X if X.dtype in FLOATS else X.astype(np.float64)
         validate_data(estimator, X, reset=reset, skip_check_array=True)
+        gaps = True  # Each block finds out for itself.
     else:
-        X = np.ascontiguousarray(check_rows(estimator, X, reset=reset))
+        X, gaps = check_rows(estimator, X, reset=reset)
+        X = np.ascontiguousarray(X)
     kind = DaskRows if on_dask else Rows
     if sample_weight is None:
-        return kind(X, None, n_jobs=estimator.n_jobs)
+        return kind(X, None, n_jobs=estimator.n_jobs, gaps=gaps)
 
     weights = (dask.array if on_dask else np).asarray(sample_weight, dtype=np.float64)
     weights = _with_known_shape(weights)
@@ -146,7 +212,7 @@ def validate_rows(
         )
     if lowest == 0:
         X, weights = map(_with_known_shape, (X[weights > 0], weights[weights > 0]))
-    return kind(X, weights / highest, highest, estimator.n_jobs)
+    return kind(X, weights / highest, highest, estimator.n_jobs, gaps)
 
 
 def _with_known_shape(array: Any) -> Any:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ._diagonal import Diagonal
-from ._form import Quadratics
-from ._gaussians import LOG_2_PI, Gaussians, checked
+from ._form import LOG_2_PI, Quadratics
+from ._gaussians import Gaussians, checked
 from ._products import Array
 from ._softmax import Outputs
 

@@ -25,6 +25,7 @@ class Stage:
     beta: float = 1.0
     neighborhood: Array | None = None  # (n_components, n_components); None is identity.
     learn_weights: bool = True
+    most_steps: float = np.inf  # A stage that makes this many counts as converged.
 
     def _logits(self, mixture: Gaussians) -> Quadratics:
         if self.neighborhood is None:

@@ -11,7 +11,8 @@ from ._gaussians import Gaussians
 from ._kmeans import kmeans, kmeans_plusplus, nearest_centers
 from ._products import Array
 from ._rows import Rows
-from ._update import Safeguards, factorized, probe_indices
+from ._safeguards import Safeguards, probe_indices
+from ._update import factorized
 
 # (points of shape (n_features, n_points), their weights, n_centers, rng) -> centers
 Placement = Callable[[Array, Array, int, np.random.RandomState], Array]
@@ -76,6 +77,13 @@ def draw_start(
     """
     size = max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COMPONENT * n_components)
     X, weights = rows.sample(size, rng)
+    if rows.gaps and (missing := np.isnan(X)).any():
+        complete = ~missing.any(axis=1)
+        if complete.sum() >= max(len(X) / 2, n_components):
+            X, weights = X[complete], weights[complete]
+        else:
+            means, _ = rows.feature_moments(np.sort(X.T))
+            X = np.where(missing, means.astype(X.dtype), X)
     shares = weights / weights.sum()
     origin = X[0] + shares @ (X - X[0])  # Exact for a constant column.
     centered = X - origin

@@ -89,6 +89,8 @@ def upgrade(
     """Change one object's fields in place, or return the record that replaces it."""
     if kind in _RECORDS:
         return _record(kind, params)
+    if kind in ("DAEMMixture", "SOEMMixture") and "means_" in state:
+        params["refine"] = False  # As it was fitted.
     if kind == "SFLASearchCV" and "cv_results_" in state:
         state["_journal"] = ""  # A warm start has nothing to go on from.
     if kind == "SpeakerRecognizer" and "classes_" in state:

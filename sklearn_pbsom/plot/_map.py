@@ -16,14 +16,17 @@ from ._text import labels_of, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.text import Text
 
 # Each kind's color map, and what its colors measure.
 _KINDS = {
     "u_matrix": ("bone_r", "Distance to neighbors"),
     "planes": ("viridis", None),
     "hits": ("Blues", "Share of frames (%)"),
+    "classes": (None, None),
+    "target": ("viridis", "Mean target"),
 }
-_MOST_PANELS = 100
+_MOST_PANELS = _MOST_CLASSES = 100
 _BAR_BOUNDS = 1.03, 0.04, 0.04, 0.92  # Left, bottom, width and height, in panels.
 # The corners of a cell whose neighbors are one unit away. Hexagons stand on a corner.
 _ANGLES = np.radians(np.arange(30, 360, 60))
@@ -42,20 +45,26 @@ class MapDisplay:
     Parameters
     ----------
     values : ndarray of shape (n_panels, n_nodes) or (n_nodes,)
-        What the colors show.
+        What the colors show; for "classes", an index into them. NaN is left blank.
     positions : ndarray of shape (n_nodes, 2)
         Each node's x and y, in cells.
     cells : {"rectangular", "hexagonal"}, default="rectangular"
         Shape of the cells.
-    kind : {"u_matrix", "planes", "hits"}, default="u_matrix"
+    kind : {"u_matrix", "planes", "hits", "classes", "target"}, default="u_matrix"
         What the values are. Planes have a color scale each; the others share one.
     titles : sequence, default=None
         The name of each panel.
+    classes : sequence, default=None
+        For "classes": their names.
+    labels : sequence of shape (n_nodes,), default=None
+        Text for each cell, or None where it has none.
 
     Attributes
     ----------
     cells_ : list of matplotlib PolyCollection
         The cells of each panel, in the order of the nodes.
+    texts_ : list of matplotlib Text
+        The labels.
     axes_ : list of matplotlib Axes
         The panels.
     ax_ : matplotlib Axes
@@ -69,9 +78,11 @@ class MapDisplay:
     >>> from sklearn_pbsom import SOEMMixture
     >>> from sklearn_pbsom.plot import MapDisplay
     >>> X, y = load_iris(return_X_y=True)
-    >>> som = SOEMMixture(grid_shape=(4, 6), cells="hexagonal", sigma_end=0.5).fit(X)
+    >>> som = SOEMMixture(grid_shape=(4, 6), cells="hexagonal").fit(X)
     >>> MapDisplay.from_estimator(som, X, y).values.shape
     (3, 24)
+    >>> MapDisplay.from_estimator(som, X, y, kind="classes", annotate=True).classes
+    [0, 1, 2]
     """
 
     def __init__(
@@ -82,12 +93,16 @@ class MapDisplay:
         cells: str = "rectangular",
         kind: str = "u_matrix",
         titles: Sequence[object] | None = None,
+        classes: Sequence[object] | None = None,
+        labels: Sequence[object] | None = None,
     ) -> None:
         self.values = np.atleast_2d(values)
         self.positions = np.asarray(positions)
         self.cells = cells
         self.kind = kind
         self.titles = titles
+        self.classes = classes
+        self.labels = labels
 
     @classmethod
     def from_estimator(
@@ -97,6 +112,7 @@ class MapDisplay:
         y: ArrayLike | None = None,
         *,
         kind: str | None = None,
+        annotate: bool = False,
         speaker: Any = None,
         features: Sequence[int | str] | None = None,
         feature_names: Sequence[str] | None = None,
@@ -111,14 +127,18 @@ class MapDisplay:
             A fitted `SOEMMixture`, alone or in a `FrameWise` or `SpeakerIdentifier`,
             or a pipeline or search that ends in one of those.
         X : rows, utterances or audio, default=None
-            For "hits": samples in a form that `estimator` takes, or utterances.
+            Samples in a form that `estimator` takes, or utterances.
         y : array-like of shape (n_samples,), default=None
-            For "hits": their speakers, each of whom gets a panel.
-        kind : {"u_matrix", "planes", "hits"}, default=None
+            Their classes or speakers, each of which gets a panel of "hits", or a
+            numeric target.
+        kind : {"u_matrix", "planes", "hits", "classes", "target"}, default=None
             "u_matrix" shows each node's distance to its neighbors, "planes" its mean
             of each feature, and "hits" the share of frames for which it is the most
-            probable. By default "hits" with `X`, "planes" with `features`, and
-            otherwise "u_matrix".
+            probable. "classes" shows the commonest `y` of those frames, and "target"
+            their mean `y`. By default "hits" with `X`, but "target" if `y` has
+            fractions; "planes" with `features`; and otherwise "u_matrix".
+        annotate : bool, default=False
+            Whether to write each node's commonest class or mean target in its cell.
         speaker : label, default=None
             Whose map to draw, of an identifier.
         features : sequence of int or str, default=None
@@ -139,6 +159,7 @@ class MapDisplay:
         if kind is None:
             kind = "u_matrix" if features is None else "planes"
             kind = kind if X is None and y is None else "hits"
+            kind = "target" if _has_fractions(y) else kind
         check_option(kind, "kind", _KINDS)
         chain = Chain.to_mixture(estimator, speaker)
         som = chain.last
@@ -147,11 +168,15 @@ class MapDisplay:
                 f"{type(som).__name__} has no lattice to draw. Fit an SOEMMixture."
             )
         titles: Sequence[object] | None = None if speaker is None else [speaker]
+        classes = labels = None
+        if annotate or kind in ("classes", "target"):
+            numeric = kind == "target" or (kind != "classes" and _has_fractions(y))
+            values, classes, labels = _summaries(chain, X, y, numeric)
         if kind == "u_matrix":
             values = som.u_matrix().ravel()
         elif kind == "hits":
             values, titles = _hits(chain, X, y)
-        else:
+        elif kind == "planes":
             names = chain.feature_names() if feature_names is None else feature_names
             names = checked_names(names, som.n_features_in_)
             columns = _columns(features, names)
@@ -162,6 +187,8 @@ class MapDisplay:
             cells=som.cells,
             kind=kind,
             titles=titles,
+            classes=classes,
+            labels=labels if annotate else None,
         )
         return display.plot(ax, **kwargs)
 
@@ -183,7 +210,7 @@ class MapDisplay:
         cmap : str or matplotlib Colormap, default=None
             By default one that suits the kind.
         colorbar : bool, default=True
-            Whether to draw the color scales.
+            Whether to draw the color scales, or the legend of the classes.
         **kwargs
             Properties of the cells, such as `edgecolor` or `norm`.
 
@@ -209,9 +236,11 @@ class MapDisplay:
 
         usual_cmap, measure = _KINDS[self.kind]
         style: dict[str, Any] = {"cmap": usual_cmap if cmap is None else cmap}
-        if self.kind != "planes":
-            floor = 0 if self.kind == "hits" else self.values.min()
-            style["norm"] = Normalize(floor, self.values.max())
+        if self.kind == "classes":
+            style = _class_style(cmap, len(self._class_names()))
+        elif self.kind != "planes":
+            floor = 0 if self.kind == "hits" else np.nanmin(self.values)
+            style["norm"] = Normalize(floor, np.nanmax(self.values))
         self.cells_ = []
         for panel, values in zip(self.axes_, self.values, strict=True):
             # Outlines would hide the colors of a large map's small cells.
@@ -229,9 +258,58 @@ class MapDisplay:
         self.figure_ = self.ax_.figure
         if self.titles is not None:
             self._add_titles(self.titles)
-        if colorbar:
+        if colorbar and self.kind == "classes":
+            self._add_legend()
+        elif colorbar:
             self._add_colorbars(measure)
+        self.texts_ = [] if self.labels is None else self._add_labels(self.labels)
         return self
+
+    def _class_names(self) -> Sequence[object]:
+        if self.classes is None:
+            return range(int(np.nanmax(self.values)) + 1)
+        return self.classes
+
+    def _add_legend(self) -> None:
+        from matplotlib.patches import Patch
+
+        names = labels_of(self._class_names(), 24)
+        colors = self.cells_[0].to_rgba(np.arange(len(names)))
+        legend = self.axes_[-1].legend(
+            [Patch(color=color) for color in colors],
+            names,
+            loc="center left",
+            bbox_to_anchor=(1, 0.5),
+            frameon=False,
+            fontsize="small" if len(names) <= 20 else "xx-small",
+            ncols=-(-len(names) // 25),
+        )
+        for text in legend.get_texts():
+            text.set(**literal(names))
+
+    def _add_labels(self, labels: Sequence[object]) -> list[Text]:
+        nodes = [node for node, label in enumerate(labels) if label is not None]
+        distinct = list(dict.fromkeys(str(labels[node]) for node in nodes))
+        short = dict(zip(distinct, labels_of(distinct, 11), strict=True))
+        style, longest = (
+            literal(short.values()),
+            max(map(len, short.values()), default=1),
+        )
+        texts = []
+        for panel, cells, values in zip(
+            self.axes_, self.cells_, self.values, strict=True
+        ):
+            panel.apply_aspect()
+            cell = panel.bbox.width / np.ptp(panel.get_xlim()) * 72 / panel.figure.dpi
+            size = min(10, 0.6 * cell, 1.5 * cell / longest)  # Points.
+            colors = cells.to_rgba(values)
+            dark = (colors[:, :3] @ [0.3, 0.6, 0.1] < 0.5) & (colors[:, 3] > 0)
+            for node in nodes:
+                x, y = self.positions[node]
+                text = panel.text(x, y, short[str(labels[node])], size=size, **style)
+                text.set(ha="center", va="center", color="w" if dark[node] else "k")
+                texts.append(text)
+        return texts
 
     def _add_titles(self, titles: Sequence[object]) -> None:
         few = len(self.axes_) <= 6
@@ -254,20 +332,74 @@ class MapDisplay:
             bar.ax.tick_params(labelsize="small" if len(bars) <= 6 else "x-small")
 
 
-def _hits(chain: Chain, X: Any, y: ArrayLike | None) -> tuple[Array, list[Any] | None]:
-    """Return each speaker's percentage of frames at each node, and the speakers."""
+def _class_style(cmap: Any, n_classes: int) -> dict[str, Any]:
+    """Return the properties that give each class a color of its own."""
+    from matplotlib import colormaps
+    from matplotlib.colors import ListedColormap, Normalize
+
+    if cmap is None:
+        cmap = "tab10" if n_classes <= 10 else "tab20" if n_classes <= 20 else "turbo"
+    cmap = colormaps.get_cmap(cmap)
+    listed = n_classes <= cmap.N <= 20
+    colors = cmap(np.arange(n_classes) if listed else np.linspace(0, 1, n_classes))
+    return {"cmap": ListedColormap(colors), "norm": Normalize(-0.5, n_classes - 0.5)}
+
+
+def _has_fractions(y: ArrayLike | None) -> bool:
+    values = np.asarray(y)
+    return values.dtype.kind == "f" and bool((values[np.isfinite(values)] % 1).any())
+
+
+def _placed(chain: Chain, X: Any, y: ArrayLike | None) -> tuple[Array, Array, Array]:
+    """Return each frame's node, and each sample's label and number of frames."""
     if X is None:
-        raise ValueError("kind='hits' counts frames on the map. Give them as X.")
+        raise ValueError("This plot counts frames on the map. Give them as X.")
     frames, lengths = chain.frames(X)
     labels = np.zeros(len(lengths)) if y is None else np.asarray(y)
     if labels.shape != lengths.shape:
         raise ValueError(
-            f"y has shape {labels.shape} for {len(lengths)} samples. Give the speaker "
-            "of each."
+            f"y has shape {labels.shape} for {len(lengths)} samples. Give the speaker, "
+            "class or target of each."
         )
+    return chain.last.predict(frames), labels, lengths
+
+
+def _summaries(
+    chain: Chain, X: Any, y: ArrayLike | None, numeric: bool
+) -> tuple[Array, list[Any] | None, list[Any]]:
+    """Return each node's mean target or commonest class, the classes, and as text."""
+    if y is None:
+        raise ValueError("Nodes are summarized from samples. Give both X and y.")
+    nodes, labels, lengths = _placed(chain, X, y)
+    n_nodes = len(chain.last.means_)
+    if numeric:
+        if labels.dtype.kind not in "biuf":
+            raise ValueError(
+                "A target has to be numeric. For names, use kind='classes'."
+            )
+        targets = np.repeat(labels, lengths)
+        nodes, targets = nodes[np.isfinite(targets)], targets[np.isfinite(targets)]
+        counts = np.bincount(nodes, minlength=n_nodes)
+        means = np.bincount(nodes, targets, n_nodes) / np.where(counts, counts, np.nan)
+        return means, None, [None if np.isnan(m) else f"{m:.3g}" for m in means]
+    found, owners = np.unique(labels, return_inverse=True)
+    if len(found) > _MOST_CLASSES:
+        raise ValueError(
+            f"y has {len(found)} classes, and a map shows up to {_MOST_CLASSES}. For a "
+            "quantity, use kind='target'."
+        )
+    votes, classes = np.zeros((n_nodes, len(found))), found.tolist()
+    np.add.at(votes, (nodes, np.repeat(owners, lengths)), 1)
+    winners = np.where(votes.any(axis=1), votes.argmax(axis=1), np.nan)
+    return winners, classes, [None if np.isnan(w) else classes[int(w)] for w in winners]
+
+
+def _hits(chain: Chain, X: Any, y: ArrayLike | None) -> tuple[Array, list[Any] | None]:
+    """Return each speaker's percentage of frames at each node, and the speakers."""
+    nodes, labels, lengths = _placed(chain, X, y)
     speakers, owners = np.unique(labels, return_inverse=True)
     n_nodes = len(chain.last.means_)
-    places = np.repeat(owners, lengths) * n_nodes + chain.last.predict(frames)
+    places = np.repeat(owners, lengths) * n_nodes + nodes
     counts = np.bincount(places, minlength=len(speakers) * n_nodes).reshape(-1, n_nodes)
     shares = 100 * counts / counts.sum(axis=1, keepdims=True)
     return shares, None if y is None else speakers.tolist()

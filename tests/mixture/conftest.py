@@ -57,7 +57,7 @@ def matrices(mixture):
     """One covariance matrix a component, whatever the covariance type."""
     size, width = mixture.means_.shape
     covariances = np.asarray(mixture.covariances_, dtype=float)
-    if mixture.covariance_type in ("diag", "spherical"):
+    if mixture.covariance_type in (None, "diag", "spherical"):
         return covariances.reshape(size, 1, -1) * np.eye(width)
     return np.broadcast_to(covariances, (size, width, width))
 

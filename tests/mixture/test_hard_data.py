@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.special import logsumexp
 from sklearn.datasets import load_digits
 from sklearn.metrics import adjusted_rand_score
+from sklearn.mixture import GaussianMixture
 
 from sklearn_pbsom import DAEMMixture, EMMixture, SOEMMixture
 
@@ -199,3 +200,34 @@ def test_rare_pixels_are_not_taken_for_another_unit():
     X, digits = load_digits(return_X_y=True)
     fits = (EMMixture(10, random_state=seed).fit_predict(X) for seed in range(4))
     assert np.mean([adjusted_rand_score(digits, labels) for labels in fits]) > 0.45
+
+
+@pytest.mark.parametrize("form", ["diag", "full"])
+@pytest.mark.parametrize("size", [1, 10])
+@pytest.mark.parametrize("unit", [1, 1 / 16])
+def test_new_digits_score_at_least_as_under_scikit_learn(form, size, unit):
+    X = load_digits().data * unit
+    params = {"covariance_type": form, "random_state": 0}
+    fits = (kind(size, **params).fit(X[:900]) for kind in (EMMixture, GaussianMixture))
+    ours, theirs = (fit.score(X[900:]) for fit in fits)
+    assert ours > theirs - 1e-3 * abs(theirs)
+
+
+def test_a_row_that_matches_no_component_has_a_plausible_score():
+    rng, labels = np.random.default_rng(0), np.arange(900) % 3
+    X = np.column_stack([np.eye(3)[labels], rng.normal(size=900) + 9 * labels])
+    mixture = EMMixture(3, random_state=0).fit(X)
+    assert adjusted_rand_score(labels, mixture.predict(X)) == 1
+    assert mixture.score([[1, 1, 1, 9]]) > -1000  # It is -1e6 with a ridge alone.
+    assert mixture.score(X) > GaussianMixture(3, random_state=0).fit(X).score(X)
+
+
+def test_refinement_takes_no_repeated_value_for_a_cluster():
+    rng, labels = np.random.default_rng(0), np.arange(1000) % 2
+    X = np.rint(rng.normal(0, 0.8, (1000, 3)) + 8 * labels[:, None])
+    assert DAEMMixture("auto", random_state=0).fit(X).n_components_ == 2
+
+
+def test_a_matrix_from_fewer_rows_than_features_still_scores_new_rows():
+    X = np.random.default_rng(0).normal(size=(220, 30))
+    assert EMMixture(covariance_type="full").fit(X[:20]).score(X[20:]) > -1.7 * 30

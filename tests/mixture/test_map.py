@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
+from sklearn.datasets import load_breast_cancer, load_iris, load_wine
+from sklearn.preprocessing import scale
 
 from sklearn_pbsom import SOEMMixture
 
@@ -93,3 +95,42 @@ def test_weights_stay_equal_unless_learned():
 def test_bad_lattices_are_refused(params, message):
     with pytest.raises(ValueError, match=message):
         SOEMMixture(**params).fit(UNIFORM)
+
+
+@pytest.mark.parametrize("cells", ["rectangular", "hexagonal"])
+@pytest.mark.parametrize("load", [load_iris, load_wine, load_breast_cancer])
+def test_the_default_map_is_closer_and_more_ordered_than_soem_alone(load, cells):
+    X = scale(load().data)
+    som = SOEMMixture(grid_shape=(10, 10), cells=cells).fit(X)
+    plain = SOEMMixture(
+        grid_shape=(10, 10), cells=cells, sigma_end=0.6, refine=False
+    ).fit(X)
+    assert som.topographic_error(X) <= min(plain.topographic_error(X), 0.04)
+    assert som.quantization_error(X) < plain.quantization_error(X)
+    assert_array_equal(som.predict(X), cdist(X, som.means_).argmin(axis=1))
+    assert som.counts_.sum() == pytest.approx(len(X))
+
+
+def test_what_is_given_is_not_derived():
+    som = SOEMMixture(grid_shape=(4, 10)).fit(UNIFORM)
+    assert som.covariance_type_ == "spherical"
+    assert_allclose(som.stage_values_, np.geomspace(3, 0.5, 5))
+    som.set_params(covariance_type="diag", sigma_start=2, sigma_end=0, n_stages=3)
+    assert som.fit(UNIFORM).covariances_.shape == (40, 2)
+    assert_allclose(som.stage_values_, [2, 1, 0])
+    assert SOEMMixture(4).fit(UNIFORM).covariance_type_ == "diag"
+
+
+@pytest.mark.parametrize("shape", [(12, 12), (1, 30), (2, 2)])
+@pytest.mark.parametrize("n_rows", [1, 3, 20])
+def test_a_map_may_have_more_nodes_than_rows(shape, n_rows):
+    X = UNIFORM[:n_rows]
+    som = SOEMMixture(grid_shape=shape, random_state=0).fit(X)
+    assert np.isfinite(som.score_samples(UNIFORM)).all()
+    assert som.quantization_error(X) < (0.25 if shape == (2, 2) else 0.07)
+
+
+def test_a_map_follows_the_weights():
+    weights = np.where(UNIFORM[:, 0] < 0.5, 1, 1e-9)
+    som = SOEMMixture(grid_shape=(5, 5)).fit(UNIFORM, sample_weight=weights)
+    assert som.means_[:, 0].max() < 0.5

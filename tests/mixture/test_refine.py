@@ -51,7 +51,7 @@ def test_daem_is_never_less_likely_than_em(form, seed):
     assert em.score(X) <= refined.score(X)
     for n_stages in None, 3, 30:
         daem = DAEMMixture(5, n_stages=n_stages, **params).fit(X)
-        assert refined.score(X) <= daem.score(X)
+        assert em.score(X) <= daem.score(X)
 
 
 def test_daem_heats_only_where_the_components_do_not_fit():

@@ -158,3 +158,32 @@ def test_estimators_without_one_map_are_explained(pipeline):
         MapDisplay.from_estimator(pipeline)
     with pytest.raises(ValueError, match="'eve' is not enrolled"):
         MapDisplay.from_estimator(pipeline, speaker="eve")
+
+
+def test_nodes_are_colored_and_labelled_by_their_commonest_class():
+    X = np.array([[0.0], [0.1], [0.2], [10]])
+    som = SOEMMixture(3, means_init=[[0], [5], [10]], max_iter=0).fit(X)
+    names = ["b", "$a$", "b", "$a$"]
+    display = MapDisplay.from_estimator(som, X, names, kind="classes", annotate=True)
+    np.testing.assert_array_equal(display.values, [[1, np.nan, 0]])
+    assert [text.get_text() for text in display.texts_] == ["b", r"\$a\$"]
+    display.figure_.canvas.draw()
+    patches = display.ax_.get_legend().get_patches()
+    shown = display.cells_[0].get_facecolor()
+    np.testing.assert_allclose(shown[[2, 0]], [p.get_facecolor() for p in patches])
+    assert shown[1, 3] == 0
+
+
+def test_a_target_with_fractions_is_averaged():
+    X = np.array([[0.0], [0.1], [0.2], [10]])
+    som = SOEMMixture(3, means_init=[[0], [5], [10]], max_iter=0).fit(X)
+    display = MapDisplay.from_estimator(som, X, [1, 2.5, np.nan, 7])
+    np.testing.assert_array_equal(display.values, [[1.75, np.nan, 7]])
+    over = MapDisplay.from_estimator(
+        som, X, [1, 2, 2, 7], kind="u_matrix", annotate=True
+    )
+    assert [text.get_text() for text in over.texts_] == ["2", "7"]
+    with pytest.raises(ValueError, match="has to be numeric"):
+        MapDisplay.from_estimator(som, X, list("abcd"), kind="target")
+    with pytest.raises(ValueError, match="Give both X and y"):
+        MapDisplay.from_estimator(som, X, kind="classes")
