@@ -90,3 +90,48 @@ def encode(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture(scope="session")
+def campplus(corpus):
+    """Return the path of CAM++, or skip the test where it is absent."""
+    path = corpus.parent / "models" / "campplus.onnx"
+    if not path.is_file():
+        pytest.skip("no neural encoder: put models/campplus.onnx beside the corpus")
+    return path
+
+
+@pytest.fixture(scope="session")
+def make_network(tmp_path_factory):
+    """Write a small random encoder with sherpa-onnx's metadata, and return its path."""
+    from onnx import TensorProto, helper, numpy_helper, save
+
+    def write(seed=0, **metadata):
+        weights = np.random.default_rng(seed).normal(size=(80, 192)).astype("f4")
+        graph = helper.make_graph(
+            [
+                helper.make_node("MatMul", ["feats", "weights"], ["mixed"]),
+                helper.make_node("Abs", ["mixed"], ["sizes"]),
+                helper.make_node(
+                    "ReduceMean", ["sizes"], ["out"], axes=[1], keepdims=0
+                ),
+            ],
+            "encoder",
+            [helper.make_tensor_value_info("feats", TensorProto.FLOAT, ["N", "T", 80])],
+            [helper.make_tensor_value_info("out", TensorProto.FLOAT, ["N", 192])],
+            [numpy_helper.from_array(weights - weights.mean(axis=0), "weights")],
+        )
+        opsets = [helper.make_opsetid("", 13)]
+        model = helper.make_model(graph, opset_imports=opsets, ir_version=8)
+        usual = {
+            "framework": "3d-speaker",
+            "language": "English",
+            "sample_rate": "16000",
+            "output_dim": "192",
+            "normalize_samples": "1",
+        }
+        helper.set_model_props(model, usual | metadata)
+        save(model, path := tmp_path_factory.mktemp("network") / "small.onnx")
+        return path
+
+    return write

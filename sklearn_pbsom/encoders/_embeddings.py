@@ -31,7 +31,7 @@ class EmbeddingSettings:
     # A brief hearing takes all of this many frames, and of n more than that the
     # geometric mean of the two: a voiceprint gains more from other clips than from
     # the rest of a long one.
-    brief_frames: int = 350
+    brief_frames: int = 450
     # The deviation of strangers' `GalleryCosines`, for networks trained on speakers.
     network_deviation: float = 0.1
     # Log-odds for each standard deviation of a score, fitted on read speech.

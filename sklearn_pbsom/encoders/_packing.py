@@ -7,10 +7,11 @@ noise is even, and whatever the rounding, counts and moments stay positive.
 """
 
 import zlib
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
+from .._runtime import kernel
 from .._typing import Array
 from ._background import Background, Speech
 
@@ -30,6 +31,31 @@ def _whitening(background: Background) -> tuple[Array, Array]:
     moments = background.raw_moments[::-1, ::-1].astype(np.float64)
     factor = np.linalg.cholesky(moments + _RIDGE * np.eye(len(moments)))[::-1]
     return factor, np.linalg.inv(factor)
+
+
+@cache
+def _lower_triangle(size: int) -> Array:
+    return np.flatnonzero(np.tri(size))
+
+
+@kernel()
+def _restore_sums(
+    codes: Array,
+    root_step: np.float32,
+    shift_step: np.float32,
+    centers: Array,
+    scales: Array,
+    sums: Array,
+) -> None:
+    """Fill one band's `sums` from its two sections, which `codes` begins with."""
+    n_components, width = centers.shape
+    for k in range(n_components):
+        root = root_step * codes[k]
+        shifts = codes[n_components + k * width :]
+        for j in range(width):
+            shift = shift_step * shifts[j] * scales[k, j]
+            sums[k, j] = root * (shift + root * centers[k, j])
+        sums[k, width] = root * root
 
 
 def _rounded(values: Array, share: float = 0.0) -> tuple[Array, np.float32]:
@@ -53,7 +79,9 @@ def pack_speech(speech: Speech, background: Background, fine: bool) -> Array:
     inverse = _whitening(background)[1]
     values, axes = np.linalg.eigh(inverse @ speech.moments @ inverse.T)
     white = (axes * np.maximum(values / speech.n_frames, _RIDGE)) @ axes.T
-    sections.append(_rounded(np.linalg.cholesky(white)[np.tril_indices(len(white))]))
+    sections.append(
+        _rounded(np.linalg.cholesky(white).take(_lower_triangle(len(white))))
+    )
     header = np.array([speech.n_frames, *(step for _, step in sections)], "<f4")
     deflater = zlib.compressobj(1, strategy=zlib.Z_HUFFMAN_ONLY)
     body = [
@@ -73,26 +101,25 @@ def unpack_speech(packed: Array, background: Background) -> Speech:
         bands = (one.reshape(k, -1) for one, (k, _) in zip(sums, shapes, strict=True))
         return Speech(tuple(bands), moments.reshape(factor.shape))
 
-    lower = np.tri(len(factor), dtype=bool)
-    sizes = [size for k, d in shapes for size in (k, k * d)] + [int(lower.sum())]
+    lower = _lower_triangle(len(factor))
+    sizes = [size for k, d in shapes for size in (k, k * d)] + [len(lower)]
     n_frames, *steps = header = np.frombuffer(packed, "<f4", 1 + len(sizes))
     try:
-        codes = zlib.decompressobj().decompress(
-            packed[header.nbytes :].data, sum(sizes)
-        )
+        body = zlib.decompressobj().decompress(packed[header.nbytes :].data, sum(sizes))
     except zlib.error:
-        codes = b""
-    if len(codes) != sum(sizes) or not ((header > 0) & (header < np.inf)).all():
+        body = b""
+    if len(body) != sum(sizes) or not ((header > 0) & (header < np.inf)).all():
         raise ValueError("A voiceprint is damaged. Forget and enroll its speaker.")
-    sections = np.split(np.frombuffer(codes, np.int8), np.cumsum(sizes[:-1]))
-    values = (step * section for step, section in zip(steps, sections, strict=True))
-    sums = []
-    for space in background.spaces:
-        roots, shifts = next(values)[:, None], next(values).reshape(space.centers.shape)
-        total = roots * (shifts * space.scales + roots * space.centers)
-        sums.append(np.hstack((total, roots**2), dtype=np.float32))
+    codes, sums = np.frombuffer(body, np.int8), []
+    for band, space in enumerate(background.spaces):
+        sums.append(np.empty(np.add(space.centers.shape, (0, 1)), np.float32))
+        root_step, shift_step = steps[2 * band : 2 * band + 2]
+        _restore_sums(
+            codes, root_step, shift_step, space.centers, space.scales, sums[-1]
+        )
+        codes = codes[sums[-1].size :]
     white = np.zeros(factor.shape)
-    white[lower] = next(values)
+    white.ravel()[lower] = codes
     root = factor @ white
     moments = root @ root.T
     moments *= n_frames / moments[-1, -1]

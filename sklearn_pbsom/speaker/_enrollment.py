@@ -120,6 +120,7 @@ def enrolled(
         _warn_of_misfits(misfits)
         _warn_of_shared_audio(record, new)
         gallery = gallery.with_models(changed)
+        gallery.prepare(n_jobs)
         _warn_of_alike(gallery, list(changed))
     return gallery
 

@@ -154,7 +154,9 @@ class SpeakerRecognizer(BaseSpeakerClassifier):
         return self
 
     def _ready_gallery(self) -> VoiceGallery:
-        return self._with_chosen_encoder(super()._ready_gallery())
+        gallery = self._with_chosen_encoder(super()._ready_gallery())
+        gallery.prepare(self.n_jobs)
+        return gallery
 
     def _with_chosen_encoder(self, gallery: VoiceGallery) -> VoiceGallery:
         """Follow a change of the parameter `encoder` since the fit, or refuse it."""

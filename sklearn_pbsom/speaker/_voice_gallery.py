@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from operator import add
+from operator import add, methodcaller
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._runtime import single_threaded_blas
+from .._runtime import single_threaded_blas, thread_map
 from .._typing import Array
 from ..encoders import Encoder, Scorer
 from ..encoders._choice import AnyEncoder
@@ -84,14 +84,18 @@ class VoiceGallery(Gallery):
     encoder: AnyEncoder
     choice: str | None
 
-    def _templates(self) -> list[Any]:
-        with single_threaded_blas:
-            return [one.template(self.encoder) for one in self.models]
+    def prepare(self, n_jobs: int | None) -> None:
+        """Unpack on several threads the voiceprints that `scorer` would unpack."""
+        if "scorer" not in vars(self):
+            waiting = [one for one in self.models if not one.is_prepared]
+            prepare = methodcaller("template", self.encoder)
+            list(thread_map(prepare, waiting, n_jobs=n_jobs))
 
     @cached_property
     def scorer(self) -> Scorer:
         """The voices, ready to be compared with speech."""
-        return self.encoder.scorer(self._templates())
+        with single_threaded_blas:
+            return self.encoder.scorer([v.template(self.encoder) for v in self.models])
 
     @cached_property
     def rule(self) -> DecisionRule:

@@ -45,9 +45,14 @@ class Voiceprint:
         """Return the statistics of all their speech."""
         return reduce(add, map(encoder.unpack, self.packed()))
 
+    @property
+    def is_prepared(self) -> bool:
+        """Whether `template` has been computed."""
+        return "_template" in vars(self)
+
     def template(self, encoder: Encoder) -> Any:
         """Return the voice prepared for scoring. Later galleries find it ready."""
-        if "_template" not in vars(self):
+        if not self.is_prepared:
             vars(self)["_template"] = encoder.template(self.statistics(encoder))
         return vars(self)["_template"]
 

@@ -254,3 +254,23 @@ def test_digits(corpus):
     enroll, test = (load_speakers(corpus / "digits" / n) for n in ("enroll", "test"))
     model = SpeakerRecognizer().fit(enroll.data, enroll.target)
     assert np.sum(model.predict(test.data) != test.target) <= 20
+
+
+def test_a_network_names_and_rejects_real_voices_without_calibration(corpus, campplus):
+    enroll, test, impostor = (
+        load_speakers(corpus / "crowd" / name)
+        for name in ("enroll", "test", "impostor")
+    )
+    model = SpeakerRecognizer(encoder=campplus, unknown_label="unknown")
+    model.fit(enroll.data[:24], enroll.target[:24])
+    assert np.mean(model.predict(test.data[:24]) == test.target[:24]) >= 0.8
+    assert np.sum(model.predict(impostor.data[:30]) != "unknown") <= 4
+
+
+def test_verify_refuses_a_conversation(corpus):
+    enroll, test = (load_speakers(corpus / "books" / n) for n in ("enroll", "test"))
+    model = SpeakerRecognizer().fit(enroll.data[:6], enroll.target[:6])
+    own, more, other = (read_audio(test.data[i]).samples for i in (0, 1, 20))
+    clips = [(np.r_[own, more], RATE), (np.r_[own, other], RATE)]
+    assert model.decide(model.score_speakers(clips), enroll.target[0]).all()
+    assert model.verify(clips, enroll.target[0]).tolist() == [True, False]
