@@ -3,6 +3,8 @@
 import hashlib
 import os
 import pickle
+from contextlib import suppress
+from pathlib import Path
 from types import CodeType, FunctionType, SimpleNamespace
 from typing import Any
 
@@ -69,18 +71,15 @@ def fingerprint(obj: Any) -> str | None:
         return None
 
 
-def contents(samples: Any) -> list[bytes | None]:
-    """Return a digest of each sample's file, if the samples are paths."""
-    if not isinstance(samples, list | tuple) and getattr(samples, "ndim", 0) != 1:
-        return []
-    paths = (sample for sample in samples if isinstance(sample, str | os.PathLike))
-    if getattr(getattr(samples, "dtype", None), "kind", "O") not in "OUT":
-        return []
-    digests: list[bytes | None] = []
-    for path in map(os.path.expanduser, paths):
-        if os.path.isfile(path) and os.access(path, os.R_OK):  # noqa: PTH113
-            with open(path, "rb") as file:  # noqa: PTH123
-                digests.append(hashlib.file_digest(file, "sha256").digest())
-        elif not digests:  # These are texts.
-            break
+def contents(samples: Any) -> list[bytes]:
+    """Return a digest of each sample's file, where the samples are paths."""
+    kind = getattr(getattr(samples, "dtype", None), "kind", "O")
+    is_column = getattr(samples, "ndim", 0) == 1 and kind in "OUT"
+    digests = []
+    for sample in samples if is_column or isinstance(samples, list | tuple) else ():
+        if isinstance(sample, str | os.PathLike):
+            with suppress(OSError, RuntimeError, ValueError):
+                if (path := Path(sample).expanduser()).is_file():
+                    with path.open("rb") as file:
+                        digests.append(hashlib.file_digest(file, "sha256").digest())
     return digests

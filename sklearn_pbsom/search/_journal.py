@@ -24,7 +24,8 @@ from ._space import Candidate, Space
 _FORMAT = "sklearn_pbsom search checkpoint"
 _VERSION = 1
 _KIND = "a search checkpoint"
-_is_checkpoint = starts_with(f'{{"format": "{_FORMAT}"'.encode())
+_SIGNATURE = f'{{"format": "{_FORMAT}"'
+_is_checkpoint = starts_with(_SIGNATURE.encode(), _SIGNATURE.encode("utf-8-sig"))
 
 
 @dataclass
@@ -41,7 +42,7 @@ class Past:
     def parse(cls, text: str, source: str, remedy: str) -> "Past":
         """Read a journal. A last line that a kill cut short is left out."""
         try:
-            header, *lines = map(json.loads, text.split("\n")[:-1])
+            header, *lines = map(json.loads, filter(None, text.split("\n")[:-1]))
             version = header["version"]
             if version == _VERSION:
                 search_seed, split_seed = map(int, header["seeds"])
@@ -61,7 +62,7 @@ class Past:
     def read(cls, path: Path) -> "Past | None":
         """Read a checkpoint, if there is one; refuse a file of another kind."""
         check_replaceable(path, _KIND, _is_checkpoint)
-        text = path.read_text("utf-8", "replace") if path.exists() else ""
+        text = path.read_text("utf-8-sig", "replace") if path.exists() else ""
         remedy = "Give another path, or delete the file to start afresh."
         source = f"The checkpoint {str(path)!r}"
         return cls.parse(text, source, remedy) if text else None

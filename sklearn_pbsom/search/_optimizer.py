@@ -16,9 +16,9 @@ from ._surrogate import Surrogate
 
 _N_PROPOSALS = 48  # Drawn of each kind of move.
 _N_REFINED = 4  # The most promising proposals, whose mutations are proposed too.
-# How much cheaper a candidate is taken to be if it reuses a pipeline's fitted steps.
-# Measured times would make the search differ from run to run.
-_THRIFT = 2.0
+# The promise of a move that reuses a pipeline's fitted steps counts this many times.
+# More would neglect those steps, and measured times would make searches unrepeatable.
+_THRIFT = 1.25
 _N_RANDOM_TRIES = 100  # Before a finite space is enumerated.
 
 

@@ -28,7 +28,7 @@ class SurrogateSettings:
     regrowth: float = 1.15
     # Far from all evidence, expect a loss this many deviations worse than the average.
     # Without it, evaluations are wasted on the corners of the space.
-    pessimism: float = 2.0
+    pessimism: float = 1.5
     # A process fitted to few points is too sure of itself, so its deviation is widened.
     doubt: float = 1.5
     # The best candidates with all folds, which show how hard and how noisy each is.

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 from sklearn.model_selection import ParameterSampler
 
-from sklearn_pbsom.search import Categorical, Integer, Real, Vector
+from sklearn_pbsom.search import Categorical, FrogOptimizer, Integer, Real, Vector
 from sklearn_pbsom.search._dimensions import as_dimension
 from sklearn_pbsom.search._space import Space
 
@@ -129,3 +129,50 @@ def test_idle_branch_has_no_features():
 def test_bad_spaces_name_their_fault(make, message):
     with pytest.raises((TypeError, ValueError), match=message):
         make()
+
+
+@pytest.mark.parametrize("log", [False, True])
+@pytest.mark.parametrize(
+    ("low", "high", "step"), [(1, 20, 5), (50, 500, 50), (3, 4, 7)]
+)
+def test_integer_with_a_step_is_a_range(low, high, step, log):
+    dimension = Integer(low, high, step=step, log=log)
+    values = list(range(low, high + 1, step))
+    sweep = [dimension.decode(position) for position in np.linspace(0, 1, 500)[:, None]]
+    assert sorted(set(sweep)) == values
+    assert [dimension.decode(dimension.encode(value)) for value in values] == values
+    assert len(dimension.levels()) == len(values)
+    with pytest.raises(ValueError, match="is not in"):
+        dimension.encode(low + 1)
+
+
+@pytest.mark.parametrize("step", [0, -1, 0.5])
+def test_integer_needs_a_whole_positive_step(step):
+    with pytest.raises(ValueError, match="step"):
+        Integer(1, 9, step=step)
+
+
+@pytest.mark.parametrize("scale", [Real(1e-4, 1, log=True), stats.loguniform(1e-4, 1)])
+@pytest.mark.parametrize("best", ["scale", 0.01])
+def test_list_of_values_and_ranges_is_searched_in_both(scale, best):
+    def loss(gamma):
+        if isinstance(gamma, str) or isinstance(best, str):
+            return 0.0 if gamma == best else 1.0
+        return abs(np.log(gamma / best))
+
+    optimizer = FrogOptimizer({"gamma": ["scale", "auto", scale]}, random_state=0)
+    for _ in range(10):
+        optimizer.tell([loss(candidate["gamma"]) for candidate in optimizer.ask()])
+    assert loss(optimizer.best_candidate["gamma"]) < 0.1
+
+
+def test_finite_mixed_list_is_visited_once_from_its_start():
+    space = {"depth": [None, Integer(2, 6, step=2)], "b": Categorical([Integer(0, 1)])}
+    optimizer = FrogOptimizer(space, initial_candidates=[{"depth": None, "b": 1}])
+    seen = []
+    while candidates := optimizer.ask():
+        optimizer.tell([0.0] * len(candidates))
+        seen += [(candidate["depth"], candidate["b"]) for candidate in candidates]
+    assert (seen[0], len(seen)) == ((None, 1), 8)
+    assert set(seen) == {(depth, b) for depth in (None, 2, 4, 6) for b in (0, 1)}
+    assert space["b"].rvs(random_state=0) in (0, 1)
