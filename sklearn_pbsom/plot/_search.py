@@ -35,6 +35,8 @@ class SearchDisplay:
         The best fitness so far.
     name : str, default=None
         The search's name in the legend.
+    stopped : ndarray of shape (n_candidates,), default=None
+        True for the candidates whose score is an estimate from some of the folds.
 
     Attributes
     ----------
@@ -61,7 +63,9 @@ class SearchDisplay:
         times: ArrayLike | None = None,
         fitness: ArrayLike | None = None,
         name: str | None = None,
+        stopped: ArrayLike | None = None,
     ) -> None:
+        self.stopped = stopped
         self.scores = np.asarray(scores, dtype=np.float64)
         self.times = times
         self.fitness = fitness
@@ -109,6 +113,7 @@ class SearchDisplay:
             scores=history["score"],
             times=history.get("time"),
             fitness=history.get("fitness"),
+            stopped=search.cv_results_.get("stopped"),
             name=type(search).__name__ if name is None else name,
         )
         return display.plot(ax, **kwargs)
@@ -122,7 +127,7 @@ class SearchDisplay:
         y: str = "score",
         **kwargs: Any,
     ) -> Self:
-        """Draw the search. Failed candidates are crosses on the bottom edge.
+        """Draw the search: stopped candidates hollow, failed ones as crosses below.
 
         Parameters
         ----------
@@ -160,6 +165,12 @@ class SearchDisplay:
         color, self.points_ = self.line_.get_color(), None
         if y == "score":
             (self.points_,) = ax.plot(effort, self.scores, ".", color=color, alpha=0.5)
+            stopped = np.isfinite(self.scores) & np.asarray(self.stopped, dtype=bool)
+            if stopped.any():
+                self.points_.set_markevery((~stopped).tolist())
+                label = f"Stopped early ({stopped.sum()})"
+                hollow = {"color": color, "fillstyle": "none", "label": label}
+                ax.plot(effort[stopped], self.scores[stopped], ".", alpha=0.5, **hollow)
         if len(failed := effort[np.isnan(self.scores)]):
             style = {
                 "color": color,

@@ -162,7 +162,7 @@ class Evaluator:
 
     def _fit(self, batch: list[tuple[_Entry, int]]) -> None:
         *shared, splits = self._data
-        calls = [
+        calls: list[tuple[Any, ...]] = [
             (
                 self._procedure,
                 entry.candidate,

@@ -3,15 +3,17 @@
 import hashlib
 import os
 import pickle
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from types import CodeType, FunctionType, SimpleNamespace
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils.metadata_routing import MetadataRequest
 
-_CONSTANT = str | bytes | int | float | tuple | np.ndarray | FunctionType
+_CHANGING = list, dict, set, Iterator
 
 
 class _Describer(pickle.Pickler):
@@ -26,6 +28,8 @@ class _Describer(pickle.Pickler):
 def _parts(obj: Any) -> tuple[Any, ...] | None:
     if isinstance(obj, str | int | float | list | tuple | bytes | None):
         return None
+    if isinstance(obj, ModuleType):
+        return (obj.__name__,)
     if isinstance(obj, type):
         return obj.__module__, obj.__qualname__
     if isinstance(obj, np.ndarray) and not np.ma.isMaskedArray(obj):
@@ -41,11 +45,15 @@ def _parts(obj: Any) -> tuple[Any, ...] | None:
     if isinstance(obj, FunctionType):
         # What it has captured counts, except for containers that may fill as it runs.
         captured = [cell.cell_contents for cell in obj.__closure__ or ()]
-        constants = [c for c in captured if isinstance(c, _CONSTANT) and c is not obj]
+        constants = [
+            c for c in captured if not isinstance(c, _CHANGING) and c is not obj
+        ]
         defaults = obj.__defaults__, obj.__kwdefaults__
         return obj.__module__, obj.__qualname__, obj.__code__, defaults, constants
     if isinstance(obj, CodeType):
         return obj.co_code, obj.co_consts, obj.co_names
+    if isinstance(obj, MetadataRequest):  # It points back at its scorer.
+        return (repr(obj),)
     if hasattr(type(obj), "iloc"):  # A table or a column of pandas.
         columns = obj.items() if obj.ndim == 2 else [(obj.name, obj)]
         return tuple((name, str(c.dtype), c.to_numpy()) for name, c in columns)

@@ -18,9 +18,9 @@ from sklearn.model_selection._search import BaseSearchCV
 from sklearn.utils import check_random_state, check_scalar, get_tags, indexable
 from sklearn.utils.parallel import Parallel
 
-from .._runtime import progress_bar, single_threaded_blas
+from .._runtime import progress_bar
 from ._callbacks import Task, with_callbacks
-from ._dimensions import Floats, as_generator, identity_of
+from ._dimensions import as_generator
 from ._evaluation import Data, Evaluator, Row
 from ._fingerprint import contents, fingerprint
 from ._fits import Procedure, configured, fit_on
@@ -30,9 +30,8 @@ from ._optimizer import FrogOptimizer
 from ._race import Race
 from ._results import metrics_of, report_failures, tabulate
 from ._reuse import StemStore, leading_parameters
+from ._rounds import StopRules, fitness, run_rounds
 from ._space import Candidate, Space, SpaceLike
-
-_ERROR_FLOOR = 1e-6  # Keeps the fitness of a faultless candidate finite, at 13.8.
 
 
 class SFLASearchCV(BaseSearchCV):
@@ -286,9 +285,10 @@ class SFLASearchCV(BaseSearchCV):
     def _pasts(self) -> list[Past]:
         """Read the earlier work that this search goes on from."""
         pasts = []
-        if self.warm_start and getattr(self, "_journal", ""):
+        text = getattr(self, "_journal", "")
+        if self.warm_start and text:
             remedy = "Set warm_start=False to start afresh."
-            pasts.append(Past.parse(self._journal, "The last fit", remedy))
+            pasts.append(Past.parse(text, "The last fit", remedy))
         if self.checkpoint is not None:
             past = Past.read(Path(self.checkpoint).expanduser())
             pasts += [past] if past else []
@@ -331,7 +331,10 @@ class SFLASearchCV(BaseSearchCV):
             cv.random_state = seed
         splits = [tuple(map(np.asarray, split)) for split in cv.split(X, y, **params)]
         if not splits:
-            raise ValueError("No fits were performed. Was the CV iterator empty?")
+            raise ValueError(  # In scikit-learn's words, which programs may look for.
+                "No fits were performed. Was the CV iterator empty? Were there no "
+                "candidates?"
+            )
         if len(splits) != (n_splits := cv.get_n_splits(X, y, **params)):
             raise ValueError(
                 "cv.split and cv.get_n_splits return inconsistent results. Expected "
@@ -397,11 +400,18 @@ class SFLASearchCV(BaseSearchCV):
             race=race,
             verbose=self.verbose > 1,
         )
+        rules = StopRules(
+            self.n_iter,
+            self.max_time,
+            self.patience,
+            self.fitness_threshold,
+            self.scoring,
+        )
         bar = progress_bar("Searching", self.n_iter, visible=self.verbose == 1)
         try:
             with parallel, bar as tick:
                 earlier = list(journal.candidates)
-                reason = self._run_rounds(optimizer, evaluator, earlier, tick)
+                reason = run_rounds(optimizer, evaluator, rules, earlier, tick)
         except KeyboardInterrupt:
             if not any(np.isfinite(row.score) for row in evaluator.rows):
                 raise
@@ -411,56 +421,6 @@ class SFLASearchCV(BaseSearchCV):
                 stacklevel=2,
             )
         return evaluator, reason
-
-    def _run_rounds(
-        self,
-        optimizer: FrogOptimizer,
-        evaluator: Evaluator,
-        earlier: list[Candidate],
-        tick: Callable[[int], None],
-    ) -> str:
-        """Evaluate rounds of candidates, and return the reason for stopping.
-
-        The `earlier` candidates come again, from the journal. With the same seed the
-        optimizer asks for just those, and then goes on as if it had never paused.
-        """
-        seconds = np.inf if self.max_time is None else self.max_time
-        deadline, rows = time.perf_counter() + seconds, evaluator.rows
-        n_iter = max(self.n_iter, len(earlier))
-        best, n_stale = -np.inf, 0
-        for round_index in range(n_iter):
-            with single_threaded_blas:
-                candidates = optimizer.ask()
-            due = earlier[len(rows) :]
-            if not _begin_alike(candidates, due):
-                optimizer._admit(due)
-                candidates = optimizer.ask()
-            if not candidates:
-                return "exhausted"
-            candidates = candidates[: n_iter - len(rows)]
-            scores = []
-            starts = list(map(optimizer._is_start, candidates))
-            for row in evaluator.run(candidates, round_index, starts):
-                tick(1)
-                scores.append(row.score)
-                if (
-                    len(earlier) <= len(rows) < n_iter
-                    and time.perf_counter() > deadline
-                ):
-                    return "max_time"
-
-            for score in scores:
-                counts = round_index > 0 and best > -np.inf
-                best, n_stale = (score, 0) if score > best else (best, n_stale + counts)
-            is_new = len(rows) >= len(earlier)
-            if is_new and self._is_fit_enough(best, evaluator.metric):
-                return "fitness_threshold"
-            if len(rows) == n_iter:
-                break
-            if is_new and self.patience is not None and n_stale >= self.patience:
-                return "patience"
-            optimizer.tell([-score for score in scores])
-        return "n_iter"
 
     def _publish(self, rows: list[Row], n_splits: int, metric: str) -> None:
         """Set the attributes that describe the search and its winner."""
@@ -472,7 +432,7 @@ class SFLASearchCV(BaseSearchCV):
             "round": results["round"].copy(),
             "score": scores.copy(),
             "best_score": best_scores,
-            "fitness": self._fitness(best_scores, metric),
+            "fitness": fitness(best_scores, self.scoring, metric),
             "time": np.maximum.accumulate(clocks),
         }
         self.n_iter_, self.n_splits_ = len(rows), n_splits
@@ -498,42 +458,11 @@ class SFLASearchCV(BaseSearchCV):
         if hasattr(model, "feature_names_in_"):
             self.feature_names_in_ = model.feature_names_in_
 
-    def _is_fit_enough(self, best_score: float, metric: str) -> bool:
-        if self.fitness_threshold is None:
-            return False
-        fitness = self._fitness(np.array([best_score]), metric)[0]
-        if np.isnan(fitness):
-            raise ValueError(
-                f"fitness_threshold needs scores of at most 1, such as accuracy, but a "
-                f"candidate scored {best_score:.4g}. Stop on patience instead."
-            )
-        return bool(fitness >= self.fitness_threshold)
-
-    def _fitness(self, scores: Floats, metric: str) -> Floats:
-        """Apply equation 10 of Peng and Huang to mean scores."""
-        scoring = self.scoring
-        scorer = scoring.get(metric) if isinstance(scoring, dict) else scoring
-        name = scorer if isinstance(scorer, str) else metric
-        # A scorer object shows its sign in public nowhere but in its repr.
-        is_loss = name.startswith("neg_") or "greater_is_better=False" in repr(scorer)
-        errors = -scores if is_loss else 1 - scores
-        if np.any(errors < -_ERROR_FLOOR):
-            return np.full_like(scores, np.nan)
-        fitness: Floats = -np.log(np.maximum(errors, _ERROR_FLOOR))
-        return fitness
-
 
 def _draw_seed(state: Any) -> int:
     # None follows `np.random.seed`, as everywhere in scikit-learn.
     rng = as_generator(check_random_state(None) if state is None else state)
     return int(rng.integers(2**31))
-
-
-def _begin_alike(candidates: list[Candidate], due: list[Candidate]) -> bool:
-    """Tell whether a round repeats the candidates that are due, as far as both go."""
-    pairs = zip(candidates, due, strict=False)
-    alike = all(identity_of(one) == identity_of(other) for one, other in pairs)
-    return alike and (bool(candidates) or not due)
 
 
 def _only_predicts(scoring: Any) -> bool:

@@ -70,8 +70,7 @@ class Warp:
         self._origins = best[0].mean() + spread.mean(axis=0)
         n_free = max((len(spread) - 1) * (table.shape[1] - 1), 1)
         noise = np.sqrt(np.square(spread - spread.mean(axis=0)).sum() / n_free)
-        gaps = np.abs(table - self._origins)
-        gaps = np.nanmean(gaps, axis=1)
+        gaps = np.nanmean(np.abs(table - self._origins), axis=1)
         gaps = gaps[np.isfinite(gaps) & (gaps > 0)]
         typical = np.median(gaps) if len(gaps) else 1.0
         self._bend = max(typical, SETTINGS.least_bend * noise)
@@ -124,7 +123,8 @@ class Surrogate:
         nearest = nearest[ran[nearest].sum(axis=1).cumsum() <= SETTINGS.max_losses]
         self._warp = Warp(table[nearest])
         targets = self._warp(table[nearest])[ran[nearest]]
-        evidence = Evidence(features[nearest], *np.nonzero(ran[nearest]), targets)
+        candidates, folds = np.nonzero(ran[nearest])
+        evidence = Evidence(features[nearest], candidates, folds, targets)
 
         if ran.sum() >= SETTINGS.regrowth * self._n_tuned:
             self._n_tuned = int(ran.sum())

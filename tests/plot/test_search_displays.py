@@ -87,3 +87,10 @@ def test_wrong_estimators_are_explained(pipeline):
         SearchDisplay.from_estimator(pipeline)
     with pytest.raises(TypeError, match="belong to a SpeakerIdentifier"):
         FeatureWeightsDisplay.from_estimator(EMMixture().fit(X))
+
+
+def test_stopped_candidates_are_hollow():
+    display = SearchDisplay(scores=[0.7, 0.6, 0.9], stopped=[False, True, False]).plot()
+    (hollow,) = (line for line in display.ax_.lines if line.get_fillstyle() == "none")
+    assert hollow.get_xydata().tolist() == [[2, 0.6]]
+    assert display.points_.get_markevery() == [True, False, True]

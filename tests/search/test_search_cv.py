@@ -172,6 +172,7 @@ def test_metadata_routing():
             cv=GroupKFold(2),
             n_iter=9,
         )
+        search.fit(X, y, **params).set_params(warm_start=True, n_iter=10)
         assert_same_as_grid_search(search.fit(X, y, **params), X, y, **params)
 
 
@@ -369,3 +370,17 @@ def test_stateless_step_that_mixes_samples_stays_inside_the_folds():
 def test_bad_settings_are_named(options):
     with pytest.raises((TypeError, ValueError), match=next(iter(options))):
         search_of(Toy(), LINE, **options).fit(X)
+
+
+def test_precomputed_kernel_is_cut_on_both_axes():
+    search = search_of(SVC(kernel="precomputed"), {"C": Real(1e-3, 1)}, n_iter=3)
+    assert_same_as_grid_search(search.fit(X @ X.T, y), X @ X.T, y)
+    with pytest.raises(ValueError, match="square kernel matrix"):
+        search.fit(X, y)
+
+
+def test_ctrl_c_with_several_jobs():
+    search = interrupted_at(15).set_params(n_jobs=2)
+    with parallel_config("threading"), pytest.warns(UserWarning, match="keeps its 6"):
+        search.fit(X)
+    assert search.stop_reason_ == "interrupted"
