@@ -1,117 +1,150 @@
-"""Evaluations that the frogs need to match their rivals, and the search's overhead."""
+"""The search's time to TPE's score, beside its peers, and its overhead."""
 
 import argparse
+import json
 import warnings
 from functools import partial
+from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
 import optuna
-from scipy.stats import gmean, iqr
-from sklearn import config_context
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import RandomizedSearchCV
 
 from sklearn_pbsom.search import Real, SFLASearchCV, Vector
 
+from . import search_rivals
 from ._common import IMAGES, best_times, print_table
-from .search_rivals import RIVALS, draw_band, run, sfla, tpe
-from .search_tasks import Task, load_tasks
+from .search_peers import frogs, gp, halving, pruned_tpe, tpe
+from .search_tasks import PROBLEMS, Task
 
-N_ITER = 100
-SEEDS = range(20)
-TARGETS = {"TPE": "50", "Random": "25"}
-VARIANTS = {
-    "Verlet, unscreened": partial(sfla, screening=False),
-    "Classic, screened": partial(sfla, leap="classic"),
-    "Classic, unscreened": partial(sfla, leap="classic", screening=False),
+TPE, PRUNED, GP = "TPE, 100 trials", "TPE with pruning, 100 trials", "GP, 50 trials"
+LONG = "SFLA, half of TPE's time"
+PEERS = {
+    TPE: (tpe, 7),
+    PRUNED: (pruned_tpe, 7),
+    GP: (gp, 3),
+    "Halving, 100 candidates": (halving, 3),
 }
 
 
-def best_so_far(optimizer, task, *key, n_iter=N_ITER):
-    seeds = SEEDS[:10] if optimizer in VARIANTS.values() else SEEDS
-    scores = [run(optimizer, task, n_iter, seed, *key)["scores"] for seed in seeds]
-    return np.maximum.accumulate(scores, axis=1)
+def runs_of(search, n_seeds, problem, folder, name):
+    """Run a search with each seed, or read the outcome from `folder`."""
+    runs = []
+    for seed in range(n_seeds):
+        cache = folder and folder / f"{name}-{seed}.json"
+        if cache and cache.exists():
+            runs.append(json.loads(cache.read_text()))
+            continue
+        times, scores, best = search(problem, seed)
+        model = clone(problem.estimator).set_params(**best).fit(problem.X, problem.y)
+        scorer = get_scorer(problem.scoring)
+        held_out = scorer(model, problem.X_held_out, problem.y_held_out)
+        runs.append({"times": times, "scores": scores, "held_out": held_out})
+        if cache:
+            folder.mkdir(parents=True, exist_ok=True)
+            cache.write_text(json.dumps(runs[-1]))
+    return runs
 
 
-def evaluations_to_match(curves, rival):
-    """Return the quartiles of the evaluations needed for the rival's median score.
-
-    A run that never gets there counts as twice its length.
-    """
-    reached = curves >= np.median(rival[:, -1]) - 1e-12
-    never = 2 * curves.shape[1]
-    counts = np.where(reached.any(axis=1), reached.argmax(axis=1) + 1, never)
-    return np.percentile(counts, [50, 25, 75])
+def seconds_of(runs):
+    return np.median([run["times"][-1] for run in runs])
 
 
-def print_matches(curves, contender):
-    counts = {
-        task: [evaluations_to_match(own[contender], own[rival]) for rival in RIVALS]
-        for task, own in curves.items()
+def score_of(runs):
+    return np.median([np.nanmax(run["scores"]) for run in runs])
+
+
+def measure(problem, folder):
+    runs = {
+        title: runs_of(search, n_seeds, problem, folder, search.__name__)
+        for title, (search, n_seeds) in PEERS.items()
     }
+    seconds = seconds_of(runs[TPE])
+    ours = {
+        "SFLA, defaults": ({}, 7),
+        "SFLA, racing=False": ({"racing": False}, 5),
+        "SFLA, a tenth of TPE's time": ({"n_iter": 999, "max_time": seconds / 10}, 7),
+        LONG: ({"n_iter": 999, "max_time": seconds / 2}, 11),
+    }
+    for title, (options, n_seeds) in ours.items():
+        runs[title] = runs_of(
+            partial(frogs, **options), n_seeds, problem, folder, title
+        )
+    return runs
 
-    def show(task, quartiles):
-        length = curves[task][contender].shape[1]
-        texts = [f"{q:.0f}" if q <= length else f">{length}" for q in quartiles]
-        return "{} ({} to {})".format(*texts)
 
-    rows = [(task, *(show(task, q) for q in row)) for task, row in counts.items()]
-    means = gmean(np.array(list(counts.values()))[:, :, 0])
-    rows.append(("Geometric mean", *(f"{mean:.0f}" for mean in means)))
-    rows.append(("Target", *(TARGETS.get(rival, "") for rival in RIVALS)))
-    print_table((f"{contender}: evaluations to match", *RIVALS), rows)
+def share_of_time(runs, rival):
+    """Describe the time until a rival's median score, as a share of the rival's."""
+    shares = []
+    for run in runs:
+        reached = np.array(run["scores"]) >= score_of(rival) - 1e-12
+        seconds = run["times"][reached.argmax()] if reached.any() else np.inf
+        shares.append(seconds / seconds_of(rival))
+    limit = seconds_of(runs) / seconds_of(rival)
+    quartiles = np.percentile(shares, [50, 25, 75], method="nearest")
+    texts = [f"{q:.2f}" if np.isfinite(q) else f">{limit:.2f}" for q in quartiles]
+    return "{} ({} to {})".format(*texts)
 
 
-def print_scores(curves, names):
-    def show(final):
-        return f"{np.median(final):.4f} ({iqr(final):.4f})"
+def print_tables(results):
+    pairs = {
+        "SFLA to TPE's score": (LONG, TPE),
+        "SFLA to that of TPE with pruning": (LONG, PRUNED),
+        "SFLA to the GP sampler's": (LONG, GP),
+        "The GP sampler to TPE's": (GP, TPE),
+        "TPE to its own": (TPE, TPE),
+    }
+    print_table(
+        ("Share of the rival's time", *results),
+        [
+            (title, *(share_of_time(runs[one], runs[to]) for runs in results.values()))
+            for title, (one, to) in pairs.items()
+        ],
+    )
+
+    def summary(runs):
+        held_out = np.mean([run["held_out"] for run in runs])
+        return f"{seconds_of(runs):.1f} s, {score_of(runs):.4f}, {held_out:.3f}"
 
     print_table(
-        (f"Median score (interquartile range) at {N_ITER}", *names),
+        ("Time, validation score, held-out score", *results),
         [
-            (task, *(show(own[n][:, N_ITER - 1]) for n in names))
-            for task, own in curves.items()
+            (title, *(summary(runs[title]) for runs in results.values()))
+            for title in next(iter(results.values()))
         ],
     )
 
 
-def draw(curves):
-    figure, axes = plt.subplots(2, 3, figsize=(11, 6.2), layout="constrained")
-    for ax, (task, own) in zip(axes.flat, curves.items(), strict=False):
-        for name in "SFLA", *RIVALS:
-            draw_band(ax, own[name][:, :N_ITER], name)
-        low = np.median(own["Random"][:, 11])
-        high = max(np.percentile(runs[:, N_ITER - 1], 75) for runs in own.values())
-        ax.set(title=task, xlabel="Evaluations", ylabel="Best score")
-        ax.set_ylim(low, high + 0.05 * (high - low))
-    axes.flat[-1].axis("off")
-    axes.flat[-1].legend(*axes.flat[0].get_legend_handles_labels(), loc="center")
+def draw(results):
+    figure, axes = plt.subplots(
+        1, len(results), figsize=(11, 3.8), layout="constrained"
+    )
+    labels = {LONG: "SFLA", TPE: "TPE", PRUNED: "TPE with pruning", GP: "GP sampler"}
+    for ax, (task, runs) in zip(axes, results.items(), strict=True):
+        for title, label in labels.items():
+            grid = np.geomspace(
+                seconds_of(runs[TPE]) / 40, seconds_of(runs[title]), 200
+            )
+            curves = [
+                np.fmax.accumulate(np.r_[-np.inf, run["scores"]])[
+                    np.searchsorted(run["times"], grid, side="right")
+                ]
+                for run in runs[title]
+            ]
+            width = 2.5 if title == LONG else 1.2
+            ax.plot(grid, np.median(curves, axis=0), label=label, lw=width)
+        top = score_of(runs[TPE])
+        early = np.median([np.nanmax(run["scores"][:5]) for run in runs[TPE]])
+        ax.axhline(top, color="0.6", lw=0.8, ls=":")
+        ax.set(title=task, xlabel="CPU seconds", xscale="log")
+        ax.set_ylim(early, top + 0.35 * (top - early))
+    axes[0].set_ylabel("Best validation score")
+    handles = axes[0].get_legend_handles_labels()
+    figure.legend(*handles, loc="outside lower center", ncols=len(labels))
     figure.savefig(IMAGES / "search_tasks.png", dpi=100)
-
-
-def measure(optimizers, task, *key):
-    own = {
-        name: best_so_far(optimizer, task, *key, name)
-        for name, optimizer in {**optimizers, **RIVALS}.items()
-    }
-    # Run on where the headline figure would otherwise be only a bound.
-    if "SFLA" in own and evaluations_to_match(own["SFLA"], own["TPE"])[0] > N_ITER:
-        own["SFLA"] = best_so_far(sfla, task, *key, "SFLA, longer", n_iter=2 * N_ITER)
-    return own
-
-
-def compare(optimizers, cache, n_tasks=None):
-    with (
-        warnings.catch_warnings(action="ignore"),
-        config_context(assume_finite=True, skip_parameter_validation=True),
-    ):
-        tasks = list(load_tasks().items())[:n_tasks]
-        curves = {name: measure(optimizers, task, cache, name) for name, task in tasks}
-    for name in optimizers:
-        print_matches(curves, name)
-    print_scores(curves, [*optimizers, *RIVALS])
-    return curves
 
 
 class Bowl(BaseEstimator):
@@ -137,12 +170,12 @@ def overhead(n_iter=500):
         rivals = {
             "ours": lambda: SFLASearchCV(Bowl(), space, **options).fit(X),
             "random": lambda: RandomizedSearchCV(Bowl(), space, **options).fit(X),
-            "tpe": lambda: tpe(task, n_iter, 0),
+            "tpe": lambda: search_rivals.tpe(task, n_iter, 0),
         }
         times = best_times(rivals, rounds=1).values()
         return width, *(f"{1e3 * seconds / n_iter:.1f}" for seconds in times)
 
-    header = "SFLASearchCV (target 20)", "RandomizedSearchCV", "TPE, without the folds"
+    header = "SFLASearchCV", "RandomizedSearchCV", "TPE, without the folds"
     print(
         f"\nMilliseconds a candidate; {n_iter} candidates, Optuna {optuna.__version__}"
     )
@@ -152,16 +185,20 @@ def overhead(n_iter=500):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "part", nargs="?", default="tasks", choices=["tasks", "variants", "overhead"]
+        "part", nargs="?", default="tasks", choices=["tasks", "overhead"]
     )
-    parser.add_argument("--cache", help="folder that keeps finished runs")
+    parser.add_argument("--cache", type=Path, help="folder that keeps finished runs")
     arguments = parser.parse_args()
-    if arguments.part == "tasks":
-        draw(compare({"SFLA": sfla}, arguments.cache))
-    elif arguments.part == "variants":
-        compare({"SFLA": sfla, **VARIANTS}, arguments.cache, n_tasks=2)
-    else:
+    if arguments.part == "overhead":
         overhead()
+        return
+    with warnings.catch_warnings(action="ignore"):
+        results = {
+            name: measure(load(), arguments.cache and arguments.cache / name)
+            for name, load in PROBLEMS.items()
+        }
+    print_tables(results)
+    draw(results)
 
 
 if __name__ == "__main__":

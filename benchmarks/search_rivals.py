@@ -35,7 +35,7 @@ def random_search(task, n_iter, seed):
         task.score(params)
 
 
-def _suggest(trial, space):
+def suggest(trial, space):
     """Draw a candidate, with an on/off switch and a weight for each feature."""
     params = {}
     counts = {getattr(dimension, "top", None) for dimension in space.values()}
@@ -55,10 +55,8 @@ def _suggest(trial, space):
             params[dimension.top] = max(1, int(np.count_nonzero(weights)))
         else:
             is_integer = isinstance(dimension, Integer)
-            suggest = trial.suggest_int if is_integer else trial.suggest_float
-            params[name] = suggest(
-                name, dimension.low, dimension.high, log=dimension.log
-            )
+            draw = trial.suggest_int if is_integer else trial.suggest_float
+            params[name] = draw(name, dimension.low, dimension.high, log=dimension.log)
     return params
 
 
@@ -66,7 +64,7 @@ def tpe(task, n_iter, seed):
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     sampler = optuna.samplers.TPESampler(seed=seed)
     study = optuna.create_study(direction="maximize", sampler=sampler)
-    study.optimize(lambda trial: task.score(_suggest(trial, task.space)), n_iter)
+    study.optimize(lambda trial: task.score(suggest(trial, task.space)), n_iter)
 
 
 class _UnitCube(ElementwiseProblem):
