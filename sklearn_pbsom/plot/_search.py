@@ -169,8 +169,15 @@ class SearchDisplay:
             if stopped.any():
                 self.points_.set_markevery((~stopped).tolist())
                 label = f"Stopped early ({stopped.sum()})"
-                hollow = {"color": color, "fillstyle": "none", "label": label}
-                ax.plot(effort[stopped], self.scores[stopped], ".", alpha=0.5, **hollow)
+                hollow: dict[str, Any] = {"fillstyle": "none", "color": color}
+                ax.plot(
+                    effort[stopped],
+                    self.scores[stopped],
+                    ".",
+                    alpha=0.5,
+                    label=label,
+                    **hollow,
+                )
         if len(failed := effort[np.isnan(self.scores)]):
             style = {
                 "color": color,
