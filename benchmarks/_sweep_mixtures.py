@@ -131,7 +131,7 @@ def methods():
     yield Case("`MAPMixture.fit`, 10,000 rows", partial(MAPMixture(ours).fit, rows))
 
     minisom = {"MiniSom": partial(train_minisom, rows, 1.5)}
-    yield Case("A 10 x 10 map, 10,000 rows", partial(train_ours, rows, 0.5), minisom)
+    yield Case("A 10 x 10 map, 10,000 rows", partial(train_ours, rows), minisom)
     som = SOEMMixture(100, n_stages=2, random_state=0).fit(rows)
     for method in "transform", "quantization_error", "topographic_error":
         yield Case(f"Its `{method}`, 50,000 rows", partial(getattr(som, method), X))

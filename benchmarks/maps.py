@@ -1,36 +1,41 @@
-"""SOEMMixture beside MiniSom: time to a map that is as good on both errors.
+"""The default map beside MiniSom, on standardized real tables.
 
-MiniSom trains a 10 x 10 map from its PCA start, with a narrow and a wide kernel.
-For each, we look for the `sigma_end` that equals its quantization error. Errors of
-both maps are MiniSom's own measures. python -m benchmarks.maps
+MiniSom trains a 10 x 10 map from its PCA start for 10,000 steps, with a narrow and a
+wide kernel, and measures all the maps. python -m benchmarks.maps
 """
 
+import warnings
 from functools import partial
 
 import numpy as np
 from minisom import MiniSom
-from sklearn.datasets import load_digits
+from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_limits
 
-from sklearn_pbsom import MFCC, SOEMMixture
-from sklearn_pbsom.datasets import load_speakers
+from sklearn_pbsom import SOEMMixture
 
-from ._common import CORPUS, best_times, print_table
+from ._common import best_times, print_table
+from ._tables import load_table, split
 
 SIDE = 10
+SIGMAS = 2, 3
+# None of these took part in choosing the map's settings.
+TABLES = (
+    *("australian", "bands", "bupa", "heart", "ionosphere"),
+    *("letter", "magic", "movement_libras", "satimage", "texture"),
+)
 
 
 def train_minisom(X, sigma):
     som = MiniSom(SIDE, SIDE, X.shape[1], sigma=sigma, random_seed=0)
     som.pca_weights_init(X)
-    som.train(X, 20_000, random_order=True)
+    som.train(X, 10_000, random_order=True)
     return som.get_weights()
 
 
-def train_ours(X, sigma_end):
-    settings = {"covariance_type": "spherical", "tol": 0.01, "n_stages": 5}
-    som = SOEMMixture(SIDE**2, sigma_start=2, sigma_end=sigma_end, **settings)
-    return som.set_params(random_state=0).fit(X).means_.reshape(SIDE, SIDE, -1)
+def train_ours(X):
+    som = SOEMMixture(grid_shape=(SIDE, SIDE), random_state=0)
+    return som.fit(X).means_.reshape(SIDE, SIDE, -1)
 
 
 def errors(X, nodes):
@@ -39,61 +44,29 @@ def errors(X, nodes):
     return judge.quantization_error(X), judge.topographic_error(X)
 
 
-def compare(name, X, sigma):
-    theirs = errors(X, train_minisom(X, sigma))
-    for sigma_end in np.arange(1.2, 0.05, -0.025):
-        ours = errors(X, train_ours(X, sigma_end))
-        if ours[0] <= theirs[0]:
-            break
-    times = best_times(
-        {
-            "theirs": partial(train_minisom, X, sigma),
-            "ours": partial(train_ours, X, sigma_end),
-        },
-        rounds=3,
-    )
-    return (
-        name,
-        sigma,
-        f"{sigma_end:.3g}",
-        f"{theirs[0]:.4g} / {ours[0]:.4g}",
-        f"{theirs[1]:.3f} / {ours[1]:.3f}",
-        f"{times['theirs'] / times['ours']:.1f}",
-    )
-
-
 def main():
-    uniform = np.random.default_rng(0).uniform(size=(4000, 2))
-    clips = load_speakers(CORPUS / "books" / "enroll").data[:6]
-    sets = {
-        "uniform, 4,000 x 2": uniform,
-        "handwritten digits, 1,797 x 64": load_digits().data,
-        "a minute of speech, 19 features": np.vstack(MFCC().transform(clips)),
-    }
-    header = ["Data", "MiniSom's sigma", "Our sigma_end"]
-    header += ["Quantization error, theirs / ours", "Topographic error", "Speed-up"]
-    print_table(
-        header,
-        (compare(name, X, sigma) for name, X in sets.items() for sigma in (1, 1.5, 3)),
-    )
+    trainers = [train_ours, *(partial(train_minisom, sigma=s) for s in SIGMAS)]
+    held_out = []
 
-    def order(shape, cells, beta):
-        som = SOEMMixture(grid_shape=shape, cells=cells, sigma_end=0.5, beta=beta)
-        som.fit(uniform)
-        both = som.topographic_error(uniform), som.quantization_error(uniform)
-        return " / ".join(f"{error:.3f}" for error in both)
+    def row(name):
+        X = scale(load_table(name))
+        cells = ["{:.2f} / {:.3f}".format(*errors(X, train(X))) for train in trainers]
+        known, new = split(X)
+        held_out.append([errors(new, train(known)) for train in trainers])
+        calls = {"ours": partial(trainers[0], X), "theirs": partial(trainers[1], X)}
+        times = best_times(calls, rounds=3)
+        shape = "{:,} x {}".format(*X.shape)
+        return f"{name}, {shape}", *cells, f"{times['theirs'] / times['ours']:.0f}"
 
-    print("\nUniform data at sigma_end=0.5: topographic (target 0.02) / quantization")
-    print_table(
-        ["Grid", "Default", "beta=1"],
-        (
-            [f"{shape} {cells}", *(order(shape, cells, beta) for beta in (None, 1))]
-            for shape in ((8, 16), (4, 8))
-            for cells in ("rectangular", "hexagonal")
-        ),
-    )
+    print("Quantization error / topographic error")
+    names = ["Ours", *(f"MiniSom, sigma {sigma}" for sigma in SIGMAS)]
+    print_table(["Table", *names, "Speed-up"], map(row, TABLES))
+    found = np.array(held_out)
+    found[:, :, 0] /= found[:, :1, 0].copy()
+    print("\nOn a quarter held out: mean quantization error over ours / topographic")
+    print_table(names, [["{:.2f} / {:.3f}".format(*two) for two in found.mean(axis=0)]])
 
 
 if __name__ == "__main__":
-    with threadpool_limits(1):
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         main()

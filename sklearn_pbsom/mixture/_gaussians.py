@@ -141,7 +141,8 @@ class Gaussians:
         """Return the mixture that has component `order[k]` as number k."""
         own = order if len(self.factors) > 1 else slice(None)
         arrays = self.means[order], self.covariances[own], self.factors[own]
-        return Gaussians(self.form, self.weights[order], *arrays)
+        weights = np.maximum(self.weights[order], TINY)
+        return Gaussians(self.form, weights / weights.sum(), *arrays)
 
     @property
     def log_weights(self) -> Array:

@@ -36,6 +36,9 @@ class _Settings:
     most_cost_ratio: float = 3.0
     # Nats a row. If all splits together promise less, the components fit their rows.
     little_gain: float = 0.02
+    # Such a fit goes on at this fraction of `tol`, for at most so many iterations.
+    tightening: float = 0.1
+    tightening_steps: int = 20
     # Doublings of the size without a better BIC, before the search turns back.
     patience: int = 2
     # Components whose labels are this much left to chance are taken to coincide.
@@ -111,6 +114,12 @@ class Refiner:
             yield from self._singles(mixture, splits, ranked)
             if not len(twins) and merges.costs[0] < splits.gains[ranked[0]]:
                 yield from self._recut(mixture, merges.pairs[:1])
+            # A light component spread over others' tails is dear to merge with any one.
+            lightest, size = mixture.weights.argmin(), len(mixture.weights)
+            sparse = mixture.weights[lightest] < splits.gains[ranked[0]]
+            if sparse and lightest != ranked[0]:
+                order = np.where(np.arange(size) == lightest, size, np.arange(size))
+                yield splits.applied(mixture, ranked[:1]).reordered(order)
 
     def _recut(self, mixture: Gaussians, pairs: Array) -> Iterator[Gaussians]:
         """Merge first, and then look for as many splits."""
@@ -186,16 +195,35 @@ class Refiner:
                 return True
         return False
 
+    def _tighten(self, run: Run) -> bool:
+        """Go on with EM at a finer tolerance; tell whether that has changed much.
+
+        The usual one is for all rows together, and stops small clusters half way.
+        """
+        finer = replace(
+            self.loop,
+            tol=self.loop.tol * SETTINGS.tightening,
+            max_iter=min(self.loop.max_iter, SETTINGS.tightening_steps),
+        )
+        trial = finer.converge(Run.at(run.mixture), self.stage)
+        gain, trial.stage_converged = trial.objective - trial.objectives[0], [True]
+        if gain > 0 and trial.objective > run.objective:
+            run.jump_to(trial)
+        return gain * self.n_rows > SETTINGS.least_gain
+
     def refine(self, run: Run) -> None:
         """Move components for as long as that raises the objective."""
+        free = n_own_parameters(run.mixture.form, run.mixture.means.shape[1])
+        noise, tightened = (SETTINGS.least_gain + free / 2) / self.n_rows, False
         for _ in range(self.loop.max_iter):
             splits = self._splits(run.mixture)
-            if not self._move(run, splits):
+            if self._move(run, splits):
+                continue
+            promise = float((splits.gains - noise).clip(0).sum())
+            run.is_complete = promise < SETTINGS.little_gain
+            if tightened or not (run.is_complete and self._tighten(run)):
                 break
-        free = n_own_parameters(run.mixture.form, run.mixture.means.shape[1])
-        noise = (SETTINGS.least_gain + free / 2) / self.n_rows
-        left = float((splits.gains - noise).clip(0).sum())
-        run.is_complete = left < SETTINGS.little_gain
+            tightened = True
 
     def _price(self, mixture: Gaussians) -> tuple[float, float]:
         """Return BIC's charge a component, and what `find_splits` leaves of it."""
