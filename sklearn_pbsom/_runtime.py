@@ -1,9 +1,11 @@
 """Threads, compiled kernels and progress bars, for every other package."""
 
+import multiprocessing
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from itertools import islice
 from typing import Any, TypeVar
@@ -76,8 +78,14 @@ def progress_bar(
         yield lambda steps: bar.advance(task, steps)
 
 
-def _with_one_blas_thread(function: Callable[[Item], Result], item: Item) -> Result:
-    """Call `function`, also in a worker process, where our own limit does not reach."""
+def _as_at_home(
+    function: Callable[[Item], Result], item: Item, home: tuple[int, str]
+) -> Result:
+    """Call `function` in a worker as the process and directory of `home` would."""
+    pid, directory = home
+    # A worker outlives a change of directory, after which relative paths would differ.
+    if directory and getattr(multiprocessing.parent_process(), "pid", None) == pid:
+        os.chdir(directory)
     with single_threaded_blas:
         return function(item)
 
@@ -93,8 +101,10 @@ def _map(
         outcomes: Iterable[Result] = map(function, items)
         if _length(items) != 1 and effective_n_jobs(n_jobs) > 1:
             run = Parallel(n_jobs, prefer="threads", return_as="generator")
-            job = delayed(_with_one_blas_thread)
-            outcomes = run(job(function, item) for item in items)
+            job, home = delayed(_as_at_home), (os.getpid(), "")
+            with suppress(OSError):  # The working directory may have been deleted.
+                home = os.getpid(), os.getcwd()  # noqa: PTH109
+            outcomes = run(job(function, item, home) for item in items)
         for outcome in outcomes:
             results.append(outcome)
             advance(1)

@@ -1,5 +1,6 @@
 """Whether recordings are long enough to be worth sharing among threads."""
 
+import io
 import os
 from collections.abc import Sequence
 from contextlib import suppress
@@ -27,8 +28,13 @@ def _is_short(audio: Audio) -> bool:
     return getattr(samples, "size", _SHORT_SAMPLES) < _SHORT_SAMPLES
 
 
+def _is_open_file(audio: Audio) -> bool:
+    file = audio.path if isinstance(audio, Clip) else audio
+    return hasattr(file, "read") and not isinstance(file, io.BytesIO)
+
+
 def useful_jobs(recordings: Sequence[Audio], n_jobs: int | None) -> int | None:
-    """Return `n_jobs`, or 1 where threads would be slower than one.
+    """Return `n_jobs`, or 1 where several workers would not help.
 
     Parameters
     ----------
@@ -40,7 +46,8 @@ def useful_jobs(recordings: Sequence[Audio], n_jobs: int | None) -> int | None:
     Returns
     -------
     int or None
-        1 if joblib would use threads and all the recordings are very short.
+        1 if joblib would use threads and all the recordings are very short, or
+        if it would use processes and one is an open file, which cannot be sent there.
 
     Examples
     --------
@@ -50,4 +57,6 @@ def useful_jobs(recordings: Sequence[Audio], n_jobs: int | None) -> int | None:
     if n_jobs in (None, 1):
         return n_jobs
     threads = getattr(get_active_backend(prefer="threads")[0], "uses_threads", False)
-    return 1 if threads and all(map(_is_short, recordings)) else n_jobs
+    if threads:
+        return 1 if all(map(_is_short, recordings)) else n_jobs
+    return 1 if any(map(_is_open_file, recordings)) else n_jobs

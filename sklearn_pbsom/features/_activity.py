@@ -19,6 +19,11 @@ _PEAK_SHARE = 0.02
 _LEVEL_MARGIN = 0.01
 # A sound shorter than this is a click.
 _SHORTEST_SECONDS = 0.05
+# An impact, such as a clap, rises this many times in power within the attack, is
+# then near its peak, and dies away within the ring. Some syllables do that too, so
+# it counts only if it is also that far above the level of enough other sound.
+_IMPACT_RATIO = 30.0
+_ATTACK_SECONDS, _RING_SECONDS, _ENOUGH_SECONDS = 0.04, 1.2, 0.4
 
 
 @kernel()
@@ -34,6 +39,49 @@ def _speech_level(energy: Float32Array, peak: float) -> float:
         if total >= 0.999 * level * count:
             return level
         level = total / count
+
+
+def _level_of(sound: Float32Array, n_peak: int) -> float:
+    """Return the level of these frames, which are reordered."""
+    rank = max(len(sound) - 1 - n_peak - int(_PEAK_SHARE * len(sound)), 0)
+    sound.partition(rank)
+    return _speech_level(sound, float(sound[rank]))
+
+
+@kernel()
+def _impact_peaks(
+    energy: Float32Array, attack: int, ring: int, out: Float32Array
+) -> None:
+    """Give each frame of a sudden sound that only dies away the peak of that sound."""
+    last = len(energy) - 1
+    for t in range(last):
+        before, peak = energy[t - attack] if t >= attack else 0.0, energy[t]
+        if peak <= _IMPACT_RATIO * before:
+            continue
+        lowest, end = peak, t + 1
+        while end < min(t + ring, last) and before < energy[end] < 2 * lowest:
+            lowest = min(lowest, energy[end])
+            end += 1
+        if min(lowest, energy[end]) < peak / 2:
+            for frame in range(max(t - attack + 1, 0), end):
+                out[frame] = max(out[frame], peak)
+
+
+def _loud_impacts(
+    energy: Float32Array, is_sound: NDArray[np.bool_], frame_step: float
+) -> NDArray[np.bool_]:
+    """Mark the claps and bangs that tower over the other sound, with their ringing."""
+    attack, ring, enough, n_peak = (
+        max(round(seconds / frame_step), 1)
+        for seconds in (_ATTACK_SECONDS, _RING_SECONDS, _ENOUGH_SECONDS, _PEAK_SECONDS)
+    )
+    peaks = np.zeros_like(energy)
+    if len(energy) > ring:  # In a shorter clip, the one loud sound is the word.
+        _impact_peaks(energy, attack, ring, peaks)
+    other = energy[is_sound & (peaks == 0)]
+    if len(other) < enough or not peaks.any():
+        return np.zeros(len(energy), dtype=bool)
+    return peaks > _IMPACT_RATIO * _level_of(other, n_peak)
 
 
 @kernel()
@@ -84,15 +132,13 @@ def detect_activity(
         dips = minimum_filter1d(energy, span, mode="constant")
         background = _ABOVE_BACKGROUND * maximum_filter1d(dips, span, mode="constant")
 
-    n_peak = round(_PEAK_SECONDS / frame_step)
-    sound = energy[energy > background]
-    if len(sound) <= n_peak:
-        sound = energy[energy > 0]
-    if not len(sound):
+    is_sound, n_peak = energy > background, round(_PEAK_SECONDS / frame_step)
+    if np.count_nonzero(is_sound) <= n_peak:
+        is_sound = energy > 0
+    if not is_sound.any():
         return np.zeros(len(energy), dtype=bool)
-    rank = max(len(sound) - 1 - n_peak - int(_PEAK_SHARE * len(sound)), 0)
-    sound.partition(rank)
-    level = _speech_level(sound, float(sound[rank]))
+    is_sound &= ~_loud_impacts(energy, is_sound, frame_step)
+    level = _level_of(energy[is_sound], n_peak)
 
     loud: NDArray[np.bool_] = energy > np.maximum(
         level * 10 ** (-silence_db / 10),

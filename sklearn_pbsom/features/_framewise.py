@@ -10,6 +10,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
+from ._output import FrameOutputMixin
 from ._utterances import check_utterances, is_frame_table
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -21,6 +22,7 @@ def _transformer_has(name: str) -> Callable[[Method], Method]:
 
 
 class FrameWise(
+    FrameOutputMixin,
     MetaEstimatorMixin,
     TransformerMixin,
     BaseEstimator,
@@ -96,7 +98,10 @@ class FrameWise(
             A 2-D array where X is one.
         """
         check_is_fitted(self)
-        return self._apply(self.transformer_.transform, X, estimator=self)
+        result = self._apply(self.transformer_.transform, X, estimator=self)
+        if isinstance(result, list):
+            return self._as_tables(result)
+        return self._as_tables([result], X.index if hasattr(X, "iloc") else None)[0]
 
     @_transformer_has("inverse_transform")
     def inverse_transform(self, X: Any) -> Any:

@@ -15,10 +15,16 @@ from .._typing import Float32Array
 from ..audio import useful_jobs
 from ..audio._inputs import MAX_RATE, MIN_RATE, Audio, check_audio_list, describe_audio
 from ._cepstra import CepstralView, analyze, matrices, select_frames
+from ._output import FrameOutputMixin
 from ._spectra import Framing
 
 
-class MFCC(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class MFCC(
+    FrameOutputMixin,
+    TransformerMixin,
+    BaseEstimator,
+    auto_wrap_output_keys=None,  # type: ignore[call-arg]
+):
     """Turn recordings into frames of mel-frequency cepstral coefficients.
 
     The defaults are those of Bouziane, Kharroubi and Zarghili (2018): c1 to c19 of
@@ -159,12 +165,13 @@ class MFCC(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
             If a recording is empty, silent, undecodable or not finite.
         """
         recordings = check_audio_list(X)
-        return parallel_map(
+        utterances = parallel_map(
             partial(self._frames, *self._settings()),
             list(enumerate(recordings)),
             n_jobs=useful_jobs(recordings, self.n_jobs),
             progress="Reading audio" if self.verbose else None,
         )
+        return self._as_tables(utterances)
 
     def get_feature_names_out(self, input_features: object = None) -> NDArray[Any]:
         """Name the columns of the frames: c1, ..., then delta_c1, ..., delta2_c1, ...

@@ -47,6 +47,19 @@ def test_a_click_far_louder_than_the_speech_does_not_hide_it(speech, n_samples):
     assert np.mean(active(clicked) != active(speech)) < 0.03
 
 
+@pytest.mark.parametrize(
+    ("decay", "n_claps"), [(0.06, 1), (0.12, 1), (0.04, 3), (9, 1)]
+)
+def test_claps_that_ring_do_not_hide_quiet_speech(speech, decay, n_claps):
+    time = np.arange(round(16000 * min(6 * decay, 0.3 if decay > 1 else 1))) / 16000
+    clap = np.random.default_rng(0).normal(size=len(time)) * np.exp(-time / decay)
+    clapped, elsewhere = speech / 50, active(speech)
+    for start in 8000 + 7000 * np.arange(n_claps):
+        clapped[start : start + len(clap)] += clap
+        elsewhere[start // 160 - 3 : (start + len(clap)) // 160 + 3] = False
+    assert active(clapped)[elsewhere].mean() > 0.9
+
+
 def test_a_click_in_a_pause_is_not_speech(speech):
     samples = np.hstack([speech, np.zeros(16000)])
     samples[-8000] = 1
