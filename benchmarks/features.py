@@ -4,12 +4,15 @@ import resource
 import sys
 import tempfile
 import time
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import av
 import numpy as np
 import python_speech_features
+import scipy.fft
 from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_limits
 
@@ -59,13 +62,13 @@ def long_recording(folder, speech):
     MFCC().transform([Clip(path, 0, 1)])
     start = time.perf_counter()
     MFCC().transform([path])
-    yield "times real time", f"{3 * 3600 / (time.perf_counter() - start):,.0f}", ""
+    yield "times real time", f"{3 * 3600 / (time.perf_counter() - start):,.0f}"
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     megabytes = peak / (1e6 if sys.platform == "darwin" else 1e3)
-    yield "peak memory of the process", f"{megabytes:.0f} MB", "under 1,000 MB"
+    yield "peak memory of the process", f"{megabytes:.0f} MB"
     clip = Clip(path, 10_000, 10_008)
     seconds = best_times({"clip": lambda: MFCC().transform([clip])})["clip"]
-    yield "an 8 s `Clip` near its end", f"{1e3 * seconds:.1f} ms", ""
+    yield "an 8 s `Clip` near its end", f"{1e3 * seconds:.1f} ms"
 
 
 def compare(label, items, usual, other):
@@ -111,6 +114,65 @@ def from_files(folder, speech):
         yield compare(f"{count} x {seconds} s, {label}", [path] * count, usual, other)
 
 
+def decoding(folder, speech):
+    import soundfile
+
+    def peer(path):
+        samples = soundfile.read(path, dtype="float32")[0]
+        return samples if samples.ndim == 1 else (samples[:, 0] + samples[:, 1]) / 2
+
+    stereo = {"rate": 44100, "layout": "stereo"}
+    for label, seconds, codec, options in [
+        ("WAV", 0.3, "pcm_s16le", {}),
+        ("FLAC", 8, "flac", {}),
+        ("FLAC, 44.1 kHz stereo", 60, "flac", stereo),
+        ("MP3, 48 kHz", 8, "mp3", {"rate": 48000}),
+        ("MP3, 44.1 kHz stereo", 60, "mp3", stereo),
+    ]:
+        name = f"decoding.{label.split(',')[0].lower()}"
+        path = write(folder / name, speech[: round(seconds * RATE)], codec, **options)
+        paths = [path] * round(60 / seconds)
+        rivals = {"ours": partial(read_audio, sample_rate=None), "peer": peer}
+        calls = {key: partial(each, read, paths) for key, read in rivals.items()}
+        ours, theirs = best_times(calls, budget=1).values()
+        milliseconds = f"{1e3 * ours / len(paths):.3g}"
+        yield f"{seconds} s, {label}", milliseconds, f"{theirs / ours:.2f}x"
+
+
+def each(function, items):
+    for item in items:
+        function(item)
+
+
+def scipy_power(signal, window, step, n_frames, n_fft):
+    signal = np.concatenate([signal, np.zeros(len(window), np.float32)])
+    frames = np.ndarray((n_frames, len(window)), "f4", signal, 0, (4 * step, 4))
+    padded = np.zeros((n_frames, n_fft), np.float32)
+    np.multiply(frames, window, out=padded[:, : len(window)])
+    squares = np.square(scipy.fft.rfft(padded, overwrite_x=True).view(np.float32))
+    return squares[:, ::2] + squares[:, 1::2]
+
+
+def own_routines(folder, speech):
+    """Time all of `MFCC` with a library call in the place of each routine of ours."""
+    wav = write(folder / "own.wav", speech[: 8 * RATE], "pcm_s16le")
+    flac = write(folder / "own.flac", speech[: 8 * RATE], "flac")
+
+    def job(path, *replacement):
+        with patch(*replacement) if replacement else nullcontext():
+            MFCC().transform([path] * 30)
+
+    for label, path, name, other in [
+        ("FFT, on WAV", wav, "features._spectra.short_time_power", scipy_power),
+        ("FFT, on FLAC", flac, "features._spectra.short_time_power", scipy_power),
+        ("16-bit WAV", wav, "audio._decode.plain_wav_blocks", lambda *_: None),
+        ("Short FLAC", flac, "audio._decode.short_flac_blocks", lambda *_: None),
+    ]:
+        theirs = partial(job, path, f"sklearn_pbsom.{name}", other)
+        times = best_times({"ours": partial(job, path), "theirs": theirs}, budget=1)
+        yield label, f"{times['theirs'] / times['ours']:.2f}x"
+
+
 def two_threads(folder, speech):
     paths = [write(folder / "threads.flac", speech[: 8 * RATE], "flac")] * 200
     calls = {f"{n}": partial(MFCC(n_jobs=n).transform, paths) for n in (1, 2)}
@@ -154,13 +216,13 @@ def main():
     columns = ["ms a clip", "Against python_speech_features", "Against librosa"]
     with tempfile.TemporaryDirectory() as name, threadpool_limits(1):
         folder = Path(name)
-        print_table(
-            ["3 hours of FLAC", "Measured", "Target"], long_recording(folder, speech)
-        )
-        print_table(["Arrays (targets: 3x, over 1x)", *columns], from_arrays(speech))
+        print_table(["3 hours of FLAC", "Measured"], long_recording(folder, speech))
+        print_table(["Arrays", *columns], from_arrays(speech))
         print_table(["Files", *columns], from_files(folder, speech))
+        print_table(["File", "ms", "Against soundfile"], decoding(folder, speech))
+        print_table(["Routine", "Gain"], own_routines(folder, speech))
         print_table(["Files", "Speed-up at `n_jobs=2`"], two_threads(folder, speech))
-    if CORPUS.is_dir():
+    if CORPUS.is_dir() and "--speed" not in sys.argv:
         header = ["Corpus", "`drop_silence`", "Frames kept", "Errors", "Held-out half"]
         print_table(header, activity())
 

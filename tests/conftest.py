@@ -12,6 +12,21 @@ from sklearn_pbsom.datasets import make_speakers
 DEFAULT_CORPUS = Path(__file__).parents[2] / "shared" / "corpus"
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--every", type=int, default=1, help="run only every Nth test of each file"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    seen, kept, dropped = Counter(), [], []
+    for item in items:
+        (dropped if seen[item.path] % config.getoption("every") else kept).append(item)
+        seen[item.path] += 1
+    config.hook.pytest_deselected(items=dropped)
+    items[:] = kept
+
+
 def pytest_terminal_summary(terminalreporter):
     """Say how many tests were skipped, and why, also in a quiet run."""
     skipped = terminalreporter.stats.get("skipped", [])

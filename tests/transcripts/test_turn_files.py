@@ -30,8 +30,7 @@ def test_export_then_import_is_the_identity(tmp_path, suffix, turns):
 
 
 def test_each_format_escapes_for_its_own_reader(tmp_path):
-    from pyannote.database.util import load_rttm
-
+    load_rttm = pytest.importorskip("pyannote.database.util").load_rttm
     for suffix in TURN_FORMATS:
         write_turns(TURNS, tmp_path / f"a{suffix}", recording="x/my call.m4a")
     assert list(load_audacity_labels(tmp_path / "a.txt", "a.wav").target) == NAMES
