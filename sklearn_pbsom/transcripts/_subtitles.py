@@ -18,9 +18,8 @@ from ._cues import Cue, Timed, Word, divide
 
 _FORMATS: dict[str, type[SubripFormat]] = {"srt": SubripFormat, "vtt": WebVTTFormat}
 _TIMING = re.compile(r"\s*(\S+?)\s*-->\s*(\S+)(.*)")
-_LOOKS_TIMED = re.compile(
-    r"\s*-?\d+:\d[\d:.,]*\s*\S{0,3}\s*\d+:\d[\d:.,]*\s*$|.*\d\s*-->"
-)
+# A line that is meant to give times, if perhaps with a slip, and not to be spoken.
+_LOOKS_TIMED = re.compile(r"\s*-?\d+:[\d:., ]{1,20}-->|\s*\d+:[\d:]+[.,]\d+\W{1,6}\d+:")
 _SRT_MARKUP = re.compile(r"</?(?:[biu]|font)(?: [^<>]*)?>|\{\\[^{}]*\}", re.I)
 _VTT_MARKUP = re.compile(r"<[^<>]*>")
 _VTT_VOICE = re.compile(r"<v(?:\.[^\s<>]*)?[ \t]+([^<>]*)>|</v>")

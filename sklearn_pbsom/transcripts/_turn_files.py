@@ -6,6 +6,7 @@ import json
 import math
 import os
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -121,7 +122,7 @@ def _csv_rows(text: str, name: str) -> Iterator[tuple[str, Any]]:
             score = float(row.get("score", "").replace(",", ".") or math.nan)
         except ValueError:
             raise ValueError(f"{where}: the score is not a number.") from None
-        speaker = row["speaker"] or None
+        speaker = unicodedata.normalize("NFC", row["speaker"]) or None
         # A speaker that was typed in counts, whatever the voice was called before.
         voice = speaker or row.get("voice") or None
         yield row.get("path", ""), Span(start, end, speaker, score, voice)

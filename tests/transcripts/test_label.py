@@ -23,7 +23,7 @@ SRT = """7
 
 10
 00:01:00,000 --> 00:01:01,000
-[music]
+10:30 to 11:00
 """
 VTT = """WEBVTT - a call
 
@@ -55,7 +55,7 @@ def test_srt_gains_names_and_nothing_else(tmp_path, encoding, newline):
     assert str(label_transcript(named, TURNS)) == str(named)
     assert named.to_string("txt") == (
         "[0:00:00] Ada: Look in C:\\New 1984\n\n"
-        "[0:00:03] Bob: 42\n\n[0:01:00] [music]\n"
+        "[0:00:03] Bob: 42\n\n[0:01:00] 10:30 to 11:00\n"
     )
 
 
