@@ -15,7 +15,7 @@ class CosineSettings:
     expected_voices: float = 4.0
     # The people of one gallery share a language and equipment, which takes their cosine
     # this much of the way from that with synthetic voices to 1.
-    kinship: float = 0.06
+    kinship: float = 0.08
     # The variance that each enrolled voice adds along itself, over that of any other
     # direction. All voices together add no more than the second figure.
     voice_variance: float = 0.4

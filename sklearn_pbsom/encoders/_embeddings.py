@@ -33,7 +33,10 @@ class EmbeddingSettings:
     # the rest of a long one.
     brief_frames: int = 450
     # The deviation of strangers' `GalleryCosines`, for networks trained on speakers.
-    network_deviation: float = 0.1
+    network_deviation: float = 0.11
+    # For a transformer it is this share of the deviation among synthetic voices, which
+    # differ in fewer ways than people and so scatter more.
+    synthetic_share: float = 0.8
     # Log-odds for each standard deviation of a score, fitted on read speech.
     sharpness: float = 2.0
     # One speaker's room in a model file: about 12 clips of 192 dimensions.
@@ -185,7 +188,8 @@ class EmbeddingScorer:
         if isinstance(self._encoder.source, Transformer):
             outsiders = self._encoder.outsiders.astype(np.float64)
             cosines = (outsiders @ outsiders.T)[np.triu_indices(len(outsiders), 1)]
-            expected = max(cosines.std() / max(1 - cosines.mean(), 1e-12), expected)
+            synthetic = cosines.std() / max(1 - cosines.mean(), 1e-12)
+            expected = max(SETTINGS.synthetic_share * synthetic, expected)
         return stranger_deviation(self._cosines.of_voice, self._n_voices, expected)
 
     def pair_scores(self, voice: int) -> Array:

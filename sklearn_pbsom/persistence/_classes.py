@@ -21,6 +21,7 @@ _NAMES_BY_MODULE = {
         "Real",
         "SFLASearchCV",
         "SegmentAccuracy",
+        "SmoothAccuracy",
         "Vector",
     ),
     "..encoders": ("Background", "Supervectors", "VoiceEncoder"),
@@ -69,6 +70,8 @@ def take_apart(instance: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     cls: type = type(instance)
     name, parameters = cls.__name__, _parameters(cls)
     params = {key: getattr(instance, key) for key in parameters}
+    if "checkpoint" in params:  # A later fit would write where the file says.
+        params["checkpoint"] = None
     if MODULES[name].startswith("sklearn."):
         # Without its defaults, the file also opens under a scikit-learn that lacks
         # some of them. A pipeline's cache folder is no part of the model.
@@ -99,6 +102,7 @@ def rebuild(cls: type, params: dict[str, Any], state: dict[str, Any]) -> Any:
         raise ValueError("it names a cache folder, from which pickles would be read")
     if hidden := [key for key in state if hasattr(cls, key)]:
         raise ValueError(f"it replaces {cls.__name__}.{hidden[0]}")
+    params.pop("checkpoint", None)
     hints, requests = hints_of(cls), state.pop(_REQUESTS, {})
     instance = cls(**{key: typed(one, hints.get(key)) for key, one in params.items()})
     vars(instance).update({k: typed(one, hints.get(k)) for k, one in state.items()})

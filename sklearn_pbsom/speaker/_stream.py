@@ -129,8 +129,8 @@ class Stream:
         chunk, earlier = np.asarray(samples), self._unused
         if chunk.dtype.kind not in "iuf" or chunk.ndim not in (1, 2):
             raise ValueError(
-                f"Expected an array of samples, got {type(samples).__name__}. Read bytes "
-                "of 16-bit sound with numpy.frombuffer(data, '<i2')."
+                f"Expected an array of samples, got {type(samples).__name__}. Read "
+                "bytes of 16-bit sound with numpy.frombuffer(data, '<i2')."
             )
         if not np.isfinite(chunk).all():
             raise ValueError("There are NaN or infinite samples in the chunk.")

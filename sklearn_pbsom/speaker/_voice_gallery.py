@@ -114,7 +114,8 @@ class VoiceGallery(Gallery):
         # Without the voice itself and the nearest, the rest show what all share.
         rest = np.sort(np.delete(scores, column))[:-1]
         usual = max(float(np.median(rest)), 0) if len(rest) else 0
-        alike = scores - usual >= SETTINGS.alike_score
+        scale = self.scorer.stranger_scale if len(rest) else 1
+        alike = scores - usual >= SETTINGS.alike_score * max(scale, 1)
         alike[column] = True
         return np.asarray(alike)
 

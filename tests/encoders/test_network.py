@@ -131,7 +131,8 @@ from sklearn_pbsom import VoiceEncoder
 from sklearn_pbsom.encoders import _network
 
 def attempt(name, digest):
-    _network.HUB_FILES[name] = _network.HubFile(f"own/{name}", "a" * 40, "f.onnx", digest)
+    place = f"own/{name}", "a" * 40, "f.onnx"
+    _network.HUB_FILES[name] = _network.HubFile(*place, digest)
     try:
         _network._open(name, digest)
         return VoiceEncoder(name).get_feature_names_out()[-1]

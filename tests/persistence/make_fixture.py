@@ -28,7 +28,7 @@ from sklearn_pbsom import (
 )
 from sklearn_pbsom.datasets import make_speakers
 from sklearn_pbsom.persistence import FORMAT_VERSION, ModelFile
-from sklearn_pbsom.search import Categorical, Integer, Real, SegmentAccuracy, Vector
+from sklearn_pbsom.search import Categorical, Integer, Real, SegmentAccuracy, SmoothAccuracy, Vector
 from sklearn_pbsom.speaker import train_background
 
 
@@ -65,7 +65,8 @@ def make_examples():
             "feature_weights": Vector(0.1, 1, 2),
         },
         n_iter=2,
-        scoring=SegmentAccuracy(10),
+        scoring={"hard": SegmentAccuracy(10), "smooth": SmoothAccuracy()},
+        refit="hard",
         cv=StratifiedKFold(2),
         random_state=0,
     )

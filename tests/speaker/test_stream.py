@@ -12,7 +12,7 @@ RATE = 16000
 
 @pytest.fixture(scope="module")
 def scene():
-    """A model of five voices, and 5 s each of two of them, silence and the first."""
+    """Enroll five voices; play 5 s each of two of them, silence and the first."""
     voices = make_speakers(5, n_recordings=1, n_clips=4, duration=5, random_state=3)
     known = [i for i in range(20) if i % 4 < 2]
     model = SpeakerRecognizer(unknown_label="?")
