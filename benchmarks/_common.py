@@ -8,6 +8,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 CORPUS = Path(os.environ.get("PBSOM_CORPUS", ROOT.parent / "shared" / "corpus"))
+NETWORK = CORPUS.parent / "models" / "campplus.onnx"
 IMAGES = ROOT / "docs" / "images"
 
 

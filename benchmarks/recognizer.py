@@ -1,22 +1,36 @@
-"""Accuracy of SpeakerRecognizer on real speech: python -m benchmarks.recognizer.
+"""Accuracy of SpeakerRecognizer on real speech, beside sherpa-onnx.
 
-Add --peers to measure the usual recipe and Resemblyzer too, which takes minutes.
+Usage: python -m benchmarks.recognizer [errors] [strangers] [review]
+
+Targets: no more errors than sherpa-onnx on any set, and a quarter fewer in all; the
+share of strangers named within a factor of 2 of the rate; under 3% of the true clips
+of `books` turned away; under 1% of true clips taken for another voice.
 """
 
 import sys
+import warnings
 from copy import copy
-from dataclasses import dataclass
 from functools import cache
+from unittest.mock import patch
 
 import numpy as np
-from scipy.signal import butter, fftconvolve, resample_poly, sosfilt
+from scipy.signal import butter, resample_poly, sosfilt
 
 from sklearn_pbsom import SpeakerRecognizer, metrics, read_audio
 from sklearn_pbsom.datasets import load_speakers
+from sklearn_pbsom.encoders._network import Network
+from sklearn_pbsom.features import ChannelSimulator
+from sklearn_pbsom.speaker import EnrollmentWarning, OtherVoiceWarning
 
-from ._common import CORPUS, print_table
+from ._common import CORPUS, NETWORK, print_table
+from ._peers import SherpaOnnx
 
 RATE = 16000
+SYSTEMS = {
+    "Classical": {},
+    "Neural": {"encoder": NETWORK},
+    "Neural, `fuse=False`": {"encoder": NETWORK, "fuse": False},
+}
 
 
 @cache
@@ -26,238 +40,125 @@ def split(name):
     return list(found.data), found.target
 
 
-def development(speakers):
-    """Mark the clips of the half of the speakers on which settings were chosen."""
-    return np.isin(speakers, np.unique(speakers)[::2])
+def on_the_phone(part, n_clips, seconds, seed):
+    """Play some of `books` in random rooms, and through a telephone line."""
+    paths, speakers = split(f"books/{part}")
+    some = [i for s in np.unique(speakers) for i in np.flatnonzero(speakers == s)[:n_clips]]
+    clips = [(read_audio(paths[i]).samples[: seconds * RATE], RATE) for i in some]
+    line = butter(6, (300, 3400), "band", fs=RATE // 2, output="sos")
+    heard = ChannelSimulator(random_state=seed).transform(clips)
+    calls = [sosfilt(line, resample_poly(samples, 1, 2)) for samples, _ in heard]
+    return [(x / np.abs(x).max() / 2, RATE // 2) for x in calls], speakers[some]
 
 
-def two_seconds(path):
-    return read_audio(path).samples[3 * RATE : 5 * RATE], RATE
+@cache
+def enroll_and_test(name):
+    if name == "phone":
+        return on_the_phone("enroll", 2, 8, 0), on_the_phone("test", 4, 5, 1)
+    return split(f"{name}/enroll"), split(f"{name}/test")
 
 
-def at_8_khz(path):
-    return resample_poly(read_audio(path).samples, 1, 2), RATE // 2
+@cache
+def fitted(system, name):
+    model = SpeakerRecognizer(unknown_label="unknown", **SYSTEMS[system])
+    return model.fit(*enroll_and_test(name)[0])
 
 
-def telephone(path):
-    """Keep 300 to 3400 Hz, round to 8-bit mu-law, and go back up to 16 kHz."""
-    samples, rate = at_8_khz(path)
-    samples = sosfilt(butter(6, (300, 3400), "band", fs=rate, output="sos"), samples)
-    steps = np.rint(127 * np.log1p(255 * np.abs(samples)) / np.log(256))
-    samples = np.sign(samples) * (256 ** (steps / 127) - 1) / 255
-    return resample_poly(samples, 2, 1), RATE
+def error_rows():
+    for name in ("books", "crowd", "digits", "phone"):
+        enrollment, (clips, truth) = enroll_and_test(name)
+        models = [fitted(system, name) for system in SYSTEMS]
+        models.append(SherpaOnnx(NETWORK).fit(*enrollment))
+        second_half, cells = np.isin(truth, np.unique(truth)[1::2]), []
+        for model in models:
+            scores = model.score_speakers(clips)
+            wrong = model.classes_[scores.argmax(axis=1)] != truth
+            trials = metrics.verification_trials(truth, scores, model.classes_)
+            halves = f"{wrong[~second_half].sum()} + {wrong[second_half].sum()}"
+            eer = metrics.equal_error_rate(*trials)
+            cells.append(f"{wrong.sum()} ({halves}), {eer:.1%}")
+        yield f"`{name}`, of {len(truth)}", *cells
 
 
-def clipped(path):
-    samples = read_audio(path).samples
-    return np.clip(4 * samples / np.abs(samples).max(), -1, 1), RATE
+def galleries(model, size):
+    """Deal the speakers into galleries of a size, and yield up to 20 of those."""
+    speakers = np.random.default_rng(0).permutation(model.classes_)
+    for kept in speakers[: len(speakers) // size * size].reshape(-1, size)[:20]:
+        smaller = copy(model)
+        for speaker in np.setdiff1d(speakers, kept):
+            smaller.forget(speaker)
+        yield smaller
 
 
-def in_noise(path):
-    """Add white noise, 10 dB under the speech."""
-    samples = read_audio(path).samples
-    noise = np.random.default_rng(0).normal(0, 10**-0.5, len(samples))
-    return samples + samples.std() * noise, RATE
+def stranger_rows():
+    for name in ("books", "crowd"):
+        strangers = [read_audio(path) for path in split(f"{name}/impostor")[0]]
+        paths, truth = map(np.array, split(f"{name}/test"))
+        for size in (1, 10, len(np.unique(truth))):
+            cells = []
+            for system in ("Classical", "Neural"):
+                named, turned_away = [], []
+                for model in galleries(fitted(system, name), size):
+                    named += [*model.predict(strangers) != "unknown"]
+                    own = paths[np.isin(truth, model.classes_)]
+                    turned_away += [*model.predict(own) == "unknown"]
+                cells += [f"{np.mean(named):.1%}", f"{np.mean(turned_away):.1%}"]
+            yield f"`{name}`", size, *cells
 
 
-def in_one_room(path):
-    """Add one echo of 0.6 s, as loud as the direct sound, the same for everybody."""
-    echo = np.random.default_rng(0).normal(size=9600) * np.geomspace(1, 1e-3, 9600)
-    response = np.r_[1, echo / np.linalg.norm(echo)]
-    return fftconvolve(read_audio(path).samples, response), RATE
+def is_refused(model, clip, speaker):
+    with warnings.catch_warnings(action="error", category=OtherVoiceWarning):
+        try:
+            copy(model).enroll([clip], speaker)
+        except OtherVoiceWarning:
+            return True
+    return False
 
 
-@dataclass
-class Trials:
-    """Scores of the clips of `speakers` against the enrolled `classes`."""
-
-    scores: np.ndarray
-    speakers: np.ndarray
-    classes: np.ndarray
-
-    @classmethod
-    def run(cls, model, name, change=lambda path: path):
-        paths, speakers = split(name)
-        scores = model.score_speakers([change(path) for path in paths])
-        return cls(scores, speakers, model.classes_)
-
-    def halves(self):
-        """Yield all the clips, then those of the development and the other half."""
-        chosen = development(self.speakers)
-        for rows in (slice(None), chosen, ~chosen):
-            yield Trials(self.scores[rows], self.speakers[rows], self.classes)
-
-    @property
-    def answers(self):
-        return self.classes[self.scores.argmax(axis=1)]
-
-    @property
-    def errors(self):
-        return int(np.sum(self.answers != self.speakers))
-
-    @property
-    def eer(self):
-        trials = metrics.verification_trials(self.speakers, self.scores, self.classes)
-        return metrics.equal_error_rate(*trials)
-
-    def open_set_eer(self, impostors):
-        best = np.vstack((self.scores, impostors.scores)).max(axis=1)
-        return metrics.equal_error_rate(np.arange(len(best)) < len(self.scores), best)
+def review_rows():
+    for name in ("books", "crowd"):
+        paths, truth = split(f"{name}/test")
+        strangers = split(f"{name}/impostor")[0]
+        for system in ("Classical", "Neural"):
+            model = fitted(system, name)
+            best = [answer.candidates[0] for answer in model.identify(paths)]
+            wrong = np.array([one.speaker for one in best]) != truth
+            order = np.argsort([-one.probability for one in best], kind="stable")
+            true = zip(paths, truth, strict=True)
+            false = zip(strangers, np.resize(model.classes_, len(strangers)), strict=True)
+            refused = (np.mean([is_refused(model, *pair) for pair in pairs]) for pairs in (true, false))
+            sure = f"{wrong[order[: len(order) // 2]].sum()} of {wrong.sum()}"
+            yield f"`{name}`", system, sure, *(f"{share:.1%}" for share in refused)
 
 
-def measure(model):
-    """Return each figure of the main table, for all speakers and for each half."""
-    model.fit(*split("books/enroll"))
-    tests, impostors = (Trials.run(model, f"books/{n}") for n in ("test", "impostor"))
-    short = Trials.run(model, "books/test", two_seconds)
-    # The peers are built for one rate, so they get the narrow band at 16 kHz.
-    narrow = Trials.run(
-        model, "books/test", lambda path: tuple(read_audio(at_8_khz(path)))
-    )
-    line = Trials.run(model, "books/test", telephone)
-    digits = Trials.run(model.fit(*split("digits/enroll")), "digits/test")
-    pairs = zip(tests.halves(), impostors.halves(), strict=True)
-    return [
-        [half.errors for half in tests.halves()],
-        [half.errors for half in short.halves()],
-        [f"{half.eer:.1%}" for half in tests.halves()],
-        [f"{half.open_set_eer(others):.1%}" for half, others in pairs],
-        [half.errors for half in digits.halves()],
-        [half.errors for half in narrow.halves()],
-        [half.errors for half in line.halves()],
-    ]
-
-
-FIGURES = {
-    "`books` errors of 400": "22",
-    "the same at 2 s": "70",
-    "verification EER": "3%",
-    "open-set EER": "12%",
-    "`digits` errors of 300": "20",
-    "`books` errors, tests at 8 kHz": "60",
-    "`books` errors, tests through a telephone line": "",
+TABLES = {
+    "errors": (["Errors (by halves), EER", *SYSTEMS, "sherpa-onnx"], error_rows),
+    "strangers": (
+        ["", "Enrolled", "Classical: named", "turned away", "Neural: named", "turned away"],
+        stranger_rows,
+    ),
+    "review": (
+        ["", "", "Errors in the surer half", "True clips refused", "Strangers' refused"],
+        review_rows,
+    ),
 }
 
 
-def accuracy_rows(peers):
-    ours = measure(SpeakerRecognizer())
-    theirs = [measure(peer) for peer in peers]
-    for i, (figure, target) in enumerate(FIGURES.items()):
-        yield figure, target, *ours[i], *(column[i][0] for column in theirs)
+def embedding_once():
+    """Remember the embeddings, since galleries of every size hear the same clips."""
+    embed, known = Network.embed, {}
 
+    def remembered(network, passage, frames):
+        key = hash((passage.samples.tobytes(), frames.tobytes()))
+        if key not in known:
+            known[key] = embed(network, passage, frames)
+        return known[key]
 
-def subset(model, keep):
-    """Return a recognizer that knows only the speakers `keep`."""
-    smaller = copy(model)
-    for speaker in np.setdiff1d(model.classes_, keep):
-        smaller.forget(speaker)
-    return smaller
-
-
-def rejection_rows(model, change):
-    """Deal the speakers into galleries of each size, and pool the decisions."""
-    tests, impostors = (
-        Trials.run(model, f"books/{n}", change) for n in ("test", "impostor")
-    )
-    for size in (1, 5, 40):
-        accepted, rejected = [], []
-        for columns in np.arange(40).reshape(size, -1).T:
-            small = subset(model, model.classes_[columns])
-            own = np.isin(tests.speakers, small.classes_)
-            accepted.append(small.decide(impostors.scores[:, columns]) != "unknown")
-            rejected.append(small.decide(tests.scores[own][:, columns]) == "unknown")
-        worst = np.mean(accepted, axis=1).max()
-        yield (
-            size,
-            f"{np.mean(accepted):.1%}",
-            f"{worst:.1%}",
-            f"{np.mean(rejected):.1%}",
-        )
-
-
-def hard_rows(model):
-    for name, change in {"clipped": clipped, "in noise": in_noise}.items():
-        yield f"Tests {name}", Trials.run(model, "books/test", change).errors, "", ""
-    paths, speakers = split("books/enroll")
-    model = copy(model).fit([in_one_room(path) for path in paths], speakers)
-    one, _, forty = (row[1] for row in rejection_rows(model, in_one_room))
-    yield (
-        "Everybody in one room",
-        Trials.run(model, "books/test", in_one_room).errors,
-        one,
-        forty,
-    )
-
-
-def calibrated_rows(model):
-    """Calibrate on the development half, and decide on the other, with 40 enrolled."""
-    sets = [split(f"books/{name}") for name in ("test", "impostor")]
-    paths, speakers = (np.concatenate(column) for column in zip(*sets, strict=True))
-    chosen = np.concatenate([development(names) for _, names in sets])
-    scores = model.score_speakers(paths[~chosen])
-    own = np.isin(speakers[~chosen], model.classes_)
-    calibrated = copy(model).calibrate(paths[chosen], speakers[chosen])
-    for name, one in {"as shipped": model, "after `calibrate`": calibrated}.items():
-        named = one.decide(scores) != "unknown"
-        yield name, f"{named[~own].mean():.1%}", f"{1 - named[own].mean():.1%}"
-
-
-def calibration_rows(model):
-    paths, speakers = split("books/test")
-    for name, clips in (
-        ("8 s", paths),
-        ("2 s", map(two_seconds, paths)),
-        ("8 kHz", map(at_8_khz, paths)),
-    ):
-        proba = model.predict_proba(list(clips))
-        answers = model.classes_[proba.argmax(axis=1)]
-        error = metrics.expected_calibration_error(
-            speakers, proba, labels=model.classes_
-        )
-        rate = metrics.error_rate_interval(speakers, answers)
-        interval = f"{rate.estimate:.1%} ({rate.low:.1%} to {rate.high:.1%})"
-        yield name, f"{error:.3f}", f"{1 - proba.max(axis=1).mean():.1%}", interval
-
-
-def main():
-    peers = {}
-    if "--peers" in sys.argv:
-        from ._peers import Resemblyzer, UsualRecipe
-
-        peers = {"Usual recipe": UsualRecipe(), "Resemblyzer": Resemblyzer()}
-    print_table(
-        ["", "Target", "Ours", "Development half", "Other half", *peers],
-        accuracy_rows(peers.values()),
-    )
-    model = SpeakerRecognizer(unknown_label="unknown").fit(*split("books/enroll"))
-    changes = {"8 s": str, "2 s": two_seconds, "8 kHz": at_8_khz}
-    print_table(
-        [
-            "Tests",
-            "Enrolled",
-            "Impostors named (target 10%)",
-            "Worst gallery",
-            "True speakers rejected",
-        ],
-        (
-            (name, *row)
-            for name, change in changes.items()
-            for row in rejection_rows(model, change)
-        ),
-    )
-    print_table(
-        ["Other half, 40 enrolled", "Impostors named", "True speakers rejected"],
-        calibrated_rows(model),
-    )
-    print_table(
-        ["Tests", "Calibration error (target 0.05)", "Errors foreseen", "Errors made"],
-        calibration_rows(model),
-    )
-    print_table(
-        ["", "Errors of 400", "Impostors named, 1 enrolled", "40 enrolled"],
-        hard_rows(model),
-    )
+    return patch.object(Network, "embed", remembered)
 
 
 if __name__ == "__main__":
-    main()
+    warnings.simplefilter("ignore", EnrollmentWarning)
+    with embedding_once():
+        for header, rows in (TABLES[name] for name in sys.argv[1:] or TABLES):
+            print_table(header, rows())

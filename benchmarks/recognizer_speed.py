@@ -1,23 +1,32 @@
-"""Time and memory of SpeakerRecognizer: python -m benchmarks.recognizer_speed.
+"""Time and memory of SpeakerRecognizer, beside sherpa-onnx.
 
-Add --peers to time the usual recipe and Resemblyzer too, which takes minutes.
+Usage: python -m benchmarks.recognizer_speed [books] [crowd] [sizes]
+
+Targets: twice sherpa-onnx's speed; 2,000 speakers in under 200 MB; three hours of audio
+in under 1,000 MB.
 """
 
 import subprocess
 import sys
 import tempfile
+import time
+import warnings
 from copy import copy, deepcopy
+from dataclasses import replace
 from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
 import soundfile
 from threadpoolctl import threadpool_limits
 
-from sklearn_pbsom import SpeakerRecognizer
+from sklearn_pbsom import SpeakerRecognizer, load, save
+from sklearn_pbsom.speaker import EnrollmentWarning
 
-from ._common import best_times, print_table
-from .recognizer import split
+from ._common import NETWORK, best_times, print_table
+from ._peers import SherpaOnnx
+from .recognizer import SYSTEMS, split
 
 # Run in a process of its own, whose peak memory is then that of this job.
 LONG_CLIP = """
@@ -31,46 +40,42 @@ print(time.perf_counter() - start, int(peak) / 1024)
 """
 
 
-def whole_job(model):
-    model.fit(*split("books/enroll")).predict(split("books/test")[0])
+def peer_rows(name):
+    def whole_job(model):
+        model.fit(*split(f"{name}/enroll")).predict(split(f"{name}/test")[0])
 
-
-def peer_rows(peers):
-    models = {"SpeakerRecognizer": SpeakerRecognizer(), **peers}
-    times = best_times({name: partial(whole_job, m) for name, m in models.items()})
-    for name, seconds in times.items():
-        target = "8x" if name == "Usual recipe" else ""
-        ratio = seconds / times["SpeakerRecognizer"]
-        yield name, f"{seconds:.1f} s", f"{ratio:.1f}x", target
+    models = {
+        "sherpa-onnx": SherpaOnnx(NETWORK),
+        "Neural": SpeakerRecognizer(encoder=NETWORK),
+        "Classical": SpeakerRecognizer(),
+    }
+    clip = split(f"{name}/enroll")[0][:1]
+    for model in models.values():
+        model.fit(clip, ["warm"]).predict(clip)
+    times = best_times({key: partial(whole_job, m) for key, m in models.items()})
+    for key, seconds in times.items():
+        yield key, f"{seconds:.1f} s", f"{times['sherpa-onnx'] / seconds:.2f}x"
 
 
 def crowded(model, n_speakers):
     """Fill the gallery with copies of its voiceprints, which cost as much as any."""
-    crowd = copy(model)
-    crowd.classes_ = np.array([f"{i:04}" for i in range(n_speakers)])
-    crowd.voiceprints_ = [
-        deepcopy(model.voiceprints_[i % len(model.classes_)]) for i in range(n_speakers)
-    ]
+    crowd, labels = copy(model), np.array([f"{i:04}" for i in range(n_speakers)])
+    copies = (deepcopy(one) for one in islice(cycle(model.voiceprints_), n_speakers))
+    crowd.gallery_ = replace(model.gallery_, labels=labels, models=tuple(copies))
     return crowd
 
 
-def gallery_rows(model):
-    clip, speech = split("books/test")[0][:1], split("books/enroll")[0][:6]
-    models = {size: crowded(model, size) for size in (40, 5000)}
-    jobs = {
-        "Answer one 8 s clip": (lambda m: m.predict(clip), "40 ms, then 2x"),
-        "Enroll one more, from 60 s": (lambda m: copy(m).enroll(speech, "new"), "1x"),
-    }
-    for name, (job, target) in jobs.items():
-        calls = {size: partial(job, model) for size, model in models.items()}
-        few, many = best_times(calls, rounds=30, budget=1.5).values()
-        yield (
-            name,
-            f"{few * 1e3:.1f} ms",
-            f"{many * 1e3:.1f} ms",
-            f"{many / few:.2f}x",
-            target,
-        )
+def gallery_rows(path):
+    clip, (paths, speakers) = split("books/test")[0][:1], split("books/enroll")
+    for name, settings in SYSTEMS.items():
+        model = SpeakerRecognizer(n_jobs=-1, **settings).fit(paths[:60], speakers[:60])
+        save(crowded(model, 2000), path)
+        start = time.perf_counter()
+        (crowd := load(path)).predict(clip)
+        first = time.perf_counter() - start
+        (later,) = best_times({name: partial(crowd.predict, clip)}).values()
+        size = f"{path.stat().st_size / 1e6:.0f} MB"
+        yield name, size, f"{first:.1f} s", f"{later * 1e3:.0f} ms"
 
 
 def long_clip_row():
@@ -83,27 +88,20 @@ def long_clip_row():
                 file.write(minute)
         command = [sys.executable, "-c", LONG_CLIP, paths[0], path]
         seconds, megabytes = map(float, subprocess.check_output(command).split())
-    return "3 hours of FLAC", f"{seconds:.1f} s", f"{megabytes:.0f} MB", "1,000 MB"
+    return "3 hours of FLAC", f"{seconds:.1f} s", f"{megabytes:.0f} MB"
 
 
 def main():
-    model = SpeakerRecognizer().fit(*split("books/enroll"))
-    model.predict(split("books/test")[0][:1])
-    peers = {}
-    if "--peers" in sys.argv:
-        from ._peers import Resemblyzer, UsualRecipe
-
-        peers = {"Usual recipe": UsualRecipe(), "Resemblyzer": Resemblyzer()}
-        peers["Resemblyzer"].features(split("books/test")[0][0])
-    with threadpool_limits(1):
-        print_table(
-            ["Enroll and identify `books`", "Time", "Over ours", "Target"],
-            peer_rows(peers),
-        )
-    print_table(
-        ["", "40 enrolled", "5,000 enrolled", "Ratio", "Target"], gallery_rows(model)
-    )
-    print_table(["", "Time", "Peak memory of the process", "Target"], [long_clip_row()])
+    warnings.simplefilter("ignore", EnrollmentWarning)
+    for name in sys.argv[1:] or ("books", "crowd", "sizes"):
+        if name != "sizes":
+            with threadpool_limits(1):
+                print_table([f"`{name}`", "Time", "Speed"], peer_rows(name))
+            continue
+        with tempfile.TemporaryDirectory() as folder:
+            header = ["2,000 speakers", "File", "Load and answer", "Next answer"]
+            print_table(header, gallery_rows(Path(folder, "crowd.pbsom")))
+        print_table(["", "Time", "Peak memory of the process"], [long_clip_row()])
 
 
 if __name__ == "__main__":
