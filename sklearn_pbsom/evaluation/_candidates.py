@@ -32,7 +32,7 @@ def parts_of(model: Any) -> tuple[MFCC, SpeakerIdentifier]:
         kinds = type(None), EMMixture, DAEMMixture, SOEMMixture
         if isinstance(steps[1], SpeakerIdentifier):
             mixture = steps[1].mixture
-            form = getattr(mixture, "covariance_type", "diag")
+            form = getattr(mixture, "covariance_type", None) or "diag"
             if isinstance(mixture, kinds) and form in ("diag", "spherical"):
                 return steps[0], steps[1]
     raise TypeError(
@@ -78,21 +78,31 @@ class Family:
             "compensation": Real(0, 3),
             "n_components": Integer(max(most // 8, 1), most, log=True),
             "variance_floor": Real(0, max(usual["variance_floor"], 0.6)),
-            "tol": Real(min(tol, 1e-3), max(tol, 1e-1), log=True),
+            "tol": Real(tol, 20 * tol, log=True),
             "max_iter": Integer(min(max_iter, 5), max(max_iter, 100), log=True),
         }
 
-    def usual(self) -> dict[str, Any]:
-        """Return the model's own settings, with the default identifier's background."""
+    def present(self) -> dict[str, Any]:
+        """Return the settings of the model's front end and mixture."""
         front, mixture = parts_of(self.model)[0], self._mixture()
-        usual = {name: getattr(front, name) for name in _OF_FRONT}
-        usual |= {name: getattr(mixture, name) for name in _OF_MIXTURE}
+        present = {name: getattr(front, name) for name in _OF_FRONT}
+        present |= {name: getattr(mixture, name) for name in _OF_MIXTURE}
         if getattr(mixture, "grid_shape", None) is not None:
-            usual["n_components"] = int(np.prod(mixture.grid_shape))
-        elif usual["n_components"] == "auto":
-            usual["n_components"] = default_background().n_components
-        usual |= {"tol": usual["tol"] or 1e-6, "max_iter": usual["max_iter"] or 1}
-        return usual | {"relevance": SETTINGS.relevance, "compensation": 1.0}
+            present["n_components"] = int(np.prod(mixture.grid_shape))
+        elif present["n_components"] == "auto":
+            present["n_components"] = default_background().n_components
+        return present
+
+    def usual(self) -> dict[str, Any]:
+        """Return those, with adaptation and compensation as the default has them."""
+        present = self.present()
+        return present | {
+            "relevance": SETTINGS.relevance,
+            "compensation": 1.0,
+            # A tighter one lowers no errors of a background, and takes thrice the time.
+            "tol": max(present["tol"], default_background().tol),
+            "max_iter": present["max_iter"] or 1,
+        }
 
     def weight_space(self, settings: Settings) -> dict[str, Any]:
         """Return the m and c of Peng and Huang for a member, starting at all equal."""

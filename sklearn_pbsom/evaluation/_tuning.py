@@ -26,6 +26,8 @@ from ._validation import Fold, Validation
 # so a lead of two is often luck.
 _CLEAR_LEAD = 3.0
 _WEIGHT_SHARE = 0.3  # Of the candidates, for the feature weights.
+# A search takes folds until it has this many segments. Its winner then faces all folds.
+_SEARCH_SEGMENTS = 100
 _SCORINGS = {"smooth": SmoothAccuracy(), "accuracy": "accuracy"}
 
 
@@ -146,10 +148,19 @@ class _Judge:
         return Outcome(settings, rate(np.ones_like(recorded)), rate(recorded))
 
 
+def _search_folds(folds: list[Fold]) -> list[tuple[Array, Array]]:
+    taken: list[tuple[Array, Array]] = []
+    for train, choosing, _ in sorted(folds, key=lambda fold: -len(fold.choosing)):
+        if len(choosing) and sum(len(test) for _, test in taken) < _SEARCH_SEGMENTS:
+            taken.append((train, choosing))
+    return taken
+
+
 def _described(model: Any) -> dict[str, Any]:
     """Read the settings of a pipeline, with defaults spelled out."""
     front, identifier = parts_of(model)
-    settings = Family(model).usual()
+    family = Family(model)
+    settings = family.usual() | family.present()
     for name in "relevance", "compensation":
         given = getattr(identifier, name)
         if given != "auto" and (given is not None or identifier.mixture is not None):
@@ -252,7 +263,7 @@ def tune_identifier(
                 Candidate(family, start),
                 space,
                 scoring=_SCORINGS[scoring],
-                cv=[fold[:2] for fold in data.folds if len(fold.choosing)],
+                cv=_search_folds(data.folds),
                 refit=False,
                 n_jobs=n_jobs,
                 random_state=seed,
@@ -284,7 +295,8 @@ def tune_identifier(
             space = family.weight_space(base)
             left = None if left is None else max(left, 0)
             found = search(base, space, n_iter=n_weighted, max_time=left)
-            best = judge.better(best, found, searched=True)
+            if searches[-1].best_index_:  # The first candidate has equal weights.
+                best = judge.better(best, found, searched=True)
 
         whole = slice(data.n_clips)
         n_frames = count_frames(data.utterances[whole], data.speakers[whole])
