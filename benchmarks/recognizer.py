@@ -43,7 +43,9 @@ def split(name):
 def on_the_phone(part, n_clips, seconds, seed):
     """Play some of `books` in random rooms, and through a telephone line."""
     paths, speakers = split(f"books/{part}")
-    some = [i for s in np.unique(speakers) for i in np.flatnonzero(speakers == s)[:n_clips]]
+    some = [
+        i for s in np.unique(speakers) for i in np.flatnonzero(speakers == s)[:n_clips]
+    ]
     clips = [(read_audio(paths[i]).samples[: seconds * RATE], RATE) for i in some]
     line = butter(6, (300, 3400), "band", fs=RATE // 2, output="sos")
     heard = ChannelSimulator(random_state=seed).transform(clips)
@@ -99,9 +101,9 @@ def stranger_rows():
             for system in ("Classical", "Neural"):
                 named, turned_away = [], []
                 for model in galleries(fitted(system, name), size):
-                    named += [*model.predict(strangers) != "unknown"]
+                    named.extend(model.predict(strangers) != "unknown")
                     own = paths[np.isin(truth, model.classes_)]
-                    turned_away += [*model.predict(own) == "unknown"]
+                    turned_away.extend(model.predict(own) == "unknown")
                 cells += [f"{np.mean(named):.1%}", f"{np.mean(turned_away):.1%}"]
             yield f"`{name}`", size, *cells
 
@@ -125,8 +127,13 @@ def review_rows():
             wrong = np.array([one.speaker for one in best]) != truth
             order = np.argsort([-one.probability for one in best], kind="stable")
             true = zip(paths, truth, strict=True)
-            false = zip(strangers, np.resize(model.classes_, len(strangers)), strict=True)
-            refused = (np.mean([is_refused(model, *pair) for pair in pairs]) for pairs in (true, false))
+            false = zip(
+                strangers, np.resize(model.classes_, len(strangers)), strict=True
+            )
+            refused = (
+                np.mean([is_refused(model, *pair) for pair in pairs])
+                for pairs in (true, false)
+            )
             sure = f"{wrong[order[: len(order) // 2]].sum()} of {wrong.sum()}"
             yield f"`{name}`", system, sure, *(f"{share:.1%}" for share in refused)
 
@@ -134,11 +141,24 @@ def review_rows():
 TABLES = {
     "errors": (["Errors (by halves), EER", *SYSTEMS, "sherpa-onnx"], error_rows),
     "strangers": (
-        ["", "Enrolled", "Classical: named", "turned away", "Neural: named", "turned away"],
+        [
+            "",
+            "Enrolled",
+            "Classical: named",
+            "turned away",
+            "Neural: named",
+            "turned away",
+        ],
         stranger_rows,
     ),
     "review": (
-        ["", "", "Errors in the surer half", "True clips refused", "Strangers' refused"],
+        [
+            "",
+            "",
+            "Errors in the surer half",
+            "True clips refused",
+            "Strangers' refused",
+        ],
         review_rows,
     ),
 }
