@@ -13,6 +13,7 @@ import av
 import numpy as np
 import python_speech_features
 import scipy.fft
+from scipy.signal import resample_poly
 from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_limits
 
@@ -48,9 +49,12 @@ def librosa_mfcc(samples):
 def write(path, samples, codec, *, rate=RATE, layout="mono", repeats=1):
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate=rate, layout=layout)
+        stream.codec_context.bit_rate = 96000
+        samples = resample_poly(samples, rate, RATE).astype(np.float32)
+        packed = np.repeat(samples, stream.codec_context.channels)[None]
         for _ in range(repeats):
-            frame = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
-            frame.sample_rate = RATE
+            frame = av.AudioFrame.from_ndarray(packed, "flt", layout)
+            frame.sample_rate = rate
             container.mux(stream.encode(frame))
         container.mux(stream.encode(None))
     return str(path)
