@@ -230,9 +230,31 @@ class Refiner:
         half = n_own_parameters(mixture.form, mixture.means.shape[1]) / 2 / self.n_rows
         return half * np.log(self.n_rows), half * (np.log(self.n_rows) - 1)
 
+    def _charge(self, mixture: Gaussians) -> float:
+        """Return what BIC takes off the objective, but for a constant.
+
+        Components of one shape could share a covariance. If that model has the better
+        BIC it counts, or many like clusters would lose to a few stripes.
+        """
+        form, (size, width) = mixture.form, mixture.means.shape
+        spreads, weights = mixture.covariances, mixture.weights
+        whole = self._price(mixture)[0] * size
+        if len(spreads) == 1:
+            return whole
+        spare = form.n_parameters(size, width) - form.n_parameters(1, width)
+        saving = spare * np.log(self.n_rows) / 2 / self.n_rows
+        shared = form.log_volumes(np.tensordot(weights, spreads, 1)[None], width)[0]
+        loss = (shared - weights @ form.log_volumes(spreads, width)) / 2
+        return float(whole - max(saving - loss, 0))
+
     def merit(self, run: Run) -> float:
         """Return the objective less BIC's charge: -BIC / 2n, but for a constant."""
-        return run.objective - self._price(run.mixture)[0] * len(run.counts)
+        return run.objective - self._charge(run.mixture)
+
+    def _try_size(self, start: Gaussians, merit: float) -> Run:
+        """Run EM, for as long as it may beat this merit."""
+        goal = merit + self._charge(start)
+        return self.loop.converge(Run.at(start), self.stage, goal=goal)
 
     def _resizings(self, mixture: Gaussians, splits: Splits) -> Iterator[Gaussians]:
         """Yield smaller and larger mixtures, the most promising first."""
@@ -255,17 +277,15 @@ class Refiner:
 
     def _settle(self, run: Run) -> Run:
         """Merge, split and move for as long as that improves BIC."""
-        charge, _ = self._price(run.mixture)
         for _ in range(self.loop.max_iter):
             splits, merit = self._splits(run.mixture), self.merit(run)
             for start in self._resizings(run.mixture, splits):
-                goal = merit + charge * len(start.weights)
-                trial = self.loop.converge(Run.at(start), self.stage, goal=goal)
-                if trial.objective > goal:
+                trial = self._try_size(start, merit)
+                if self.merit(trial) > merit:
                     self._accept(run, trial)
                     break
             else:
-                if not self._move(run, splits):
+                if not self._move(run, splits) or self.merit(run) < merit:
                     break
         return run
 
@@ -281,8 +301,7 @@ class Refiner:
         while len(ladder) - top <= SETTINGS.patience:
             if (size := 2 * len(ladder[-1].counts)) > most:
                 break
-            goal = self.merit(ladder[top]) + size * self._price(run.mixture)[0]
-            ladder.append(self.loop.converge(Run.at(draw(size)), self.stage, goal=goal))
+            ladder.append(self._try_size(draw(size), self.merit(ladder[top])))
             if self.merit(ladder[-1]) > self.merit(ladder[top]):
                 top = len(ladder) - 1
         ends = map(self._settle, ladder[top : top + 2])

@@ -173,3 +173,8 @@ def test_absorbed_rows_count_as_much_as_the_first(naive, form):
         assert_allclose(getattr(both, name), getattr(whole, name))
     assert first.lower_bounds_ == history
     assert first.stage_n_iter_.sum() == len(history) < both.n_iter_
+
+
+def test_auto_takes_no_dense_grid_for_stripes():
+    X, _ = lattice(side=8, gap=4.5, n_each=90)
+    assert EMMixture("auto", random_state=0).fit(X).n_components_ == 64
