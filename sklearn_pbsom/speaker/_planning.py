@@ -98,7 +98,7 @@ def _background(
     mixture = template
     if identifier.mixture is None:
         mixture = default_background().set_params(random_state=template.random_state)
-    form = getattr(mixture, "covariance_type", "") or "diag"
+    form = getattr(mixture, "covariance_type", "other") or "diag"
     size = getattr(mixture, "n_components", None)
     n_needed = FRAMES_PER_COMPONENT * int(size) if isinstance(size, Integral) else 0
     suits = (
