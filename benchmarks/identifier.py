@@ -45,7 +45,7 @@ def errors(seeds):
 
 
 def speed(seeds):
-    """Decoding, enrollment and the 400 tests of `books`, on one thread."""
+    """Seconds to decode, enroll and name the tests of `books`, on one thread."""
     from ._peers import UsualRecipe
 
     enroll, test = load("books")

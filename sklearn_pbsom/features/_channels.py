@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy import fft, signal
+from scipy import fft
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_random_state
 
@@ -40,6 +40,8 @@ def _room(rng: np.random.Generator) -> Array:
 
 def _gate(samples: Array, rng: np.random.Generator) -> Array:
     """Turn down what is near the noise floor, as an editor's noise removal does."""
+    from scipy import signal  # Slow to import, and only simulations need it.
+
     spectra = signal.stft(samples, nperseg=512)[2]
     power = np.abs(spectra) ** 2 + 1e-20
     noise = np.quantile(power, 0.2, axis=1, keepdims=True) * rng.uniform(4, 20)
@@ -49,6 +51,8 @@ def _gate(samples: Array, rng: np.random.Generator) -> Array:
 
 def change_speed(samples: Array, percent: int) -> Array:
     """Stretch speech to `percent` of its length, which lowers pitch and formants."""
+    from scipy import signal
+
     return np.asarray(signal.resample_poly(samples, percent, 100), np.float32)
 
 

@@ -25,7 +25,7 @@ WIDTH = 6
 
 
 def speech(names="abcdefgh", n_each=2, n_frames=400, seed=0, channels=0.0):
-    """Runs of frames from eight sounds, which each name moves in its own way."""
+    """Draw runs of frames from eight sounds, which each name moves in its own way."""
     rng = np.random.default_rng(seed)
     sounds = np.random.default_rng(0).normal(0, 4, (8, WIDTH))
     X, y = [], np.repeat(list(names), n_each)
