@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .diarization import SpeakerDiarizer, SpeakerGrouper
     from .encoders import VoiceEncoder
     from .features import MFCC, Clip, FrameWise, read_audio
     from .mixture import DAEMMixture, EMMixture, MAPMixture, SOEMMixture
@@ -22,6 +23,8 @@ __all__ = [
     "MAPMixture",
     "SFLASearchCV",
     "SOEMMixture",
+    "SpeakerDiarizer",
+    "SpeakerGrouper",
     "SpeakerIdentifier",
     "SpeakerRecognizer",
     "Supervectors",
@@ -34,6 +37,7 @@ __all__ = [
 # Names load on first use, because importing scikit-learn takes about a second.
 _NAMES_BY_PACKAGE = {
     "audio": (),
+    "diarization": ("SpeakerDiarizer", "SpeakerGrouper"),
     "encoders": ("VoiceEncoder",),
     "features": ("MFCC", "Clip", "FrameWise", "read_audio"),
     "mixture": ("DAEMMixture", "EMMixture", "MAPMixture", "SOEMMixture"),

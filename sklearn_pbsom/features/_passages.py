@@ -54,6 +54,17 @@ class Passage:
     active: Array
     speech: Array
 
+    def excerpt(self, frames: Array) -> "Passage":
+        """Join some frames, not all inactive, and scale them to their own level."""
+        size = len(self.active) * FRAMING.n_step
+        samples = self.samples[:size].reshape(-1, FRAMING.n_step)[frames].ravel()
+        power, active = self.power[frames], self.active[frames]
+        # The floor comes off only in part, so that a faint voice keeps some power.
+        power -= np.float32(0.999 * POWER_FLOOR)
+        _scale(power, _level(power, active))
+        start = self.start + int(frames[0])
+        return Passage(start, samples, power, active, self.speech[frames])
+
     def is_wide(self) -> bool:
         """Tell whether the voice reaches past 6 kHz, whatever the file's rate."""
         bands = self.power @ band_means(2500, 3500, 4200, 5000, 6100, 6800)
@@ -111,18 +122,24 @@ def stretches(
     yield take(len(energy)), power, energy
 
 
+def _level(power: Array, active: Array) -> float:
+    """Return the mean power of the active frames, in which no burst counts fully."""
+    levels = (power @ band_means(0, 3700))[active, 0]
+    return float(np.minimum(levels, _MAX_PEAK * quantile(levels, 0.9)).mean())
+
+
+def _scale(power: Array, level: float) -> None:
+    power *= np.float32(1 / level)
+    power += np.float32(POWER_FLOOR)
+
+
 def _passage(
     start: int, samples: Array, power: Array, found: Detection | None
 ) -> Passage | None:
     """Return frames as a passage, or None if they hold no speech. Scales `power`."""
-    if found is None:
+    if found is None or (level := _level(power, found.active)) < _NO_POWER:
         return None
-    levels = (power @ band_means(0, 3700))[found.active, 0]
-    level = np.minimum(levels, _MAX_PEAK * quantile(levels, 0.9)).mean()
-    if level < _NO_POWER:
-        return None
-    power *= np.float32(1 / level)
-    power += np.float32(POWER_FLOOR)
+    _scale(power, level)
     return Passage(start, samples, power, *found)
 
 

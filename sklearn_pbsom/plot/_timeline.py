@@ -29,9 +29,10 @@ class TimelineDisplay:
     Parameters
     ----------
     turns : iterable of (start, end, speaker, ...)
-        As from `SpeakerRecognizer.segment`, in seconds.
+        As from `segment` or `diarize`, in seconds.
     unknown_label : label, default=None
-        The speaker who stands for all strangers. That row is gray, and comes last.
+        The speaker who stands for all strangers. Their rows, one for each
+        `Turn.voice`, are gray and come last.
     name : str, default=None
         The title.
 
@@ -80,11 +81,11 @@ class TimelineDisplay:
         Parameters
         ----------
         estimator : estimator
-            A fitted `SpeakerRecognizer`, or a search over one.
+            A `SpeakerDiarizer`, a fitted `SpeakerRecognizer`, or a search over one.
         audio : audio
             One recording.
         speakers : label or collection of labels, default=None
-            The enrolled speakers who may be present; None for all.
+            The enrolled speakers to name; None for all.
         name : str, default=None
             The title.
         ax : matplotlib Axes, default=None
@@ -95,6 +96,8 @@ class TimelineDisplay:
         TimelineDisplay
         """
         require_matplotlib()
+        if hasattr(estimator, "diarize"):
+            return cls(turns=estimator.diarize(audio), name=name).plot(ax)
         model = Chain.of(estimator).last
         if not hasattr(model, "segment"):
             raise TypeError(
@@ -147,11 +150,14 @@ class TimelineDisplay:
         self
         """
         spans: dict[Any, list[tuple[float, float]]] = {}
-        for start, end, speaker, *_ in sorted(self.turns, key=lambda turn: turn[0]):
-            spans.setdefault(speaker, []).append((start, end))
-        speakers = sorted(
-            spans, key=lambda speaker: bool(speaker == self.unknown_label)
-        )
+        strangers = set()
+        for turn in sorted(self.turns, key=lambda turn: turn[0]):
+            start, end, speaker, *_ = turn
+            voice = getattr(turn, "voice", speaker)
+            spans.setdefault(voice, []).append((start, end))
+            if speaker == self.unknown_label or voice != speaker:
+                strangers.add(voice)
+        speakers = sorted(spans, key=lambda voice: voice in strangers)
         times = [time for turn in self.turns for time in turn[:2]] or [0.0]
         length = max(times) - min(times)
         self.unit_ = next((u for u, size in _UNITS.items() if length >= 3 * size), "s")
@@ -160,7 +166,7 @@ class TimelineDisplay:
         ax = axes_or_new(ax, (9, 1.1 + 0.32 * max(len(speakers), 1)))
         self.bars_ = {}
         for row, speaker in enumerate(speakers):
-            stranger = speaker == self.unknown_label
+            stranger = speaker in strangers
             self.bars_[speaker] = ax.broken_barh(
                 [(start / size, (end - start) / size) for start, end in spans[speaker]],
                 (row - 0.4, 0.8),

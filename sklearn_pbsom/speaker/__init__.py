@@ -6,6 +6,7 @@ from ._base import Answer, Candidate, Verdict
 from ._gallery import CalibrationReport
 from ._identifier import SpeakerIdentifier
 from ._keeper import EnrollmentWarning, OtherVoiceWarning
+from ._naming import Finding
 from ._recognizer import SpeakerRecognizer
 from ._record import EnrolledClip
 from ._rule import NO_SPEECH
@@ -23,6 +24,7 @@ __all__ = [
     "ClipInfo",
     "EnrolledClip",
     "EnrollmentWarning",
+    "Finding",
     "OtherVoiceWarning",
     "SpeakerIdentifier",
     "SpeakerRecognizer",

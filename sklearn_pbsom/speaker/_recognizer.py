@@ -1,7 +1,7 @@
 """Audio in, names out."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
@@ -12,8 +12,7 @@ from sklearn.utils import check_scalar
 
 from .._typing import Array
 from ..audio import Audio, check_audio_list
-from ..diarization._segment import Turn, find_turns
-from ..diarization._voices import Voices
+from ..diarization import Turn
 from ..encoders import Background, Encoder, as_encoder
 from ..encoders._choice import relocated
 from ._base import BaseSpeakerClassifier
@@ -21,6 +20,7 @@ from ._editing import merged, united, without_clip
 from ._enrollment import ErrorHandler, enrolled
 from ._labels import plain
 from ._listening import clip_scores, window_scores
+from ._naming import Finding, findings, named_turns
 from ._record import entries_for
 from ._rule import DecisionRule, Scores
 from ._stream import Stream
@@ -358,44 +358,72 @@ class SpeakerRecognizer(BaseSpeakerClassifier):
     def segment(self, audio: Audio, *, speakers: Any = None) -> list[Turn]:
         """Tell who speaks when in one recording of any length.
 
-        Voices that are not enrolled get `unknown_label`. If that is None, every voice
-        gets the name of the nearest speaker, as in `predict`.
+        Voices that are not enrolled get `unknown_label`, and their `Turn.voice` tells
+        them apart. If that label is None, every voice gets the name of the nearest
+        speaker, as in `predict`. Clips that were enrolled from this very recording
+        keep their names.
 
         Parameters
         ----------
         audio : audio
             One recording, in any form that :func:`read_audio` takes.
         speakers : label or collection of labels, default=None
-            The enrolled speakers who may be present; None for all. The others count
-            as not enrolled.
+            The enrolled speakers to name; None for all. The others still compete for
+            each voice, and get `unknown_label` even if that is None.
 
         Returns
         -------
         list of Turn
-            Named tuples (start, end, speaker, score), in order and without overlap,
-            ready for ``pandas.DataFrame``. Times are seconds from the beginning of
-            the recording, for a `Clip` too. Pauses of 0.75 s or more are gaps, and a
-            recording without speech has no turns.
+            Named tuples (start, end, speaker, score) in order, ready for
+            ``pandas.DataFrame``. Times are seconds from the beginning of the
+            recording, for a `Clip` too. Turns overlap only where people have channels
+            of their own. Pauses of 0.75 s or more are gaps, and a recording without
+            speech has no turns.
         """
         gallery = self._ready_gallery()
+        present: Collection[int] = range(len(gallery.labels))
         if speakers is not None:
             named = [speakers] if np.isscalar(speakers) else speakers
-            if not (wanted := set(map(gallery.column, named))):
+            if not (present := set(map(gallery.column, named))):
                 raise ValueError(
                     "speakers is empty. Name somebody, or pass None for all."
                 )
-            for column in reversed(range(len(gallery.labels))):
-                gallery = gallery if column in wanted else gallery.without(column)
-        rule, rate = gallery.rule, self.false_accept_rate
-        voices = Voices(
-            gallery.scorer,  # type: ignore[arg-type]
-            rule.discounted,
-            lambda scores: rule.columns(scores, rate),
-            rule.threshold(rate, len(gallery.labels)),
+        return named_turns(
+            gallery,
+            audio,
+            present,
+            self.false_accept_rate,
+            self.unknown_label,
+            closed_set=self.unknown_label is None,
+            input_rate=self.input_rate,
+            verbose=self.verbose,
         )
-        return find_turns(
-            audio, self.input_rate, voices, gallery.labels.tolist(), self.unknown_label
-        )
+
+    def find(
+        self, speaker: Any, X: Any, *, on_error: ErrorHandler | None = None
+    ) -> list[Finding]:
+        """List the recordings and the times in which somebody speaks.
+
+        Strangers are turned away at `false_accept_rate`, whatever `unknown_label` is.
+
+        Parameters
+        ----------
+        speaker : label
+            One of `classes_`.
+        X : list of audio
+            Recordings of any length, with any number of people in each.
+        on_error : callable, default=None
+            Called with the position and the error of each recording that cannot be
+            read, which is then passed over. Without it, the error is raised.
+
+        Returns
+        -------
+        list of Finding
+            Named tuples (audio, start, end, score), in the order of `X`.
+        """
+        gallery, rate = self._ready_gallery(), self.false_accept_rate
+        column, work = gallery.column(speaker), self._work("Searching")
+        return list(findings(gallery, column, self._clips(X), rate, on_error, **work))
 
     def stream(self, rate: float) -> Stream:
         """Start listening to live audio.

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from matplotlib.colors import to_rgba
 
-from sklearn_pbsom import SpeakerRecognizer
+from sklearn_pbsom import SpeakerDiarizer, SpeakerRecognizer
 from sklearn_pbsom.plot import TimelineDisplay
 from sklearn_pbsom.speaker import Turn
 
@@ -52,6 +52,9 @@ def test_from_estimator_draws_what_segment_returns(voices, pipeline):
     assert display.turns == model.segment(audio)
     assert list(display.bars_) == list(model.classes_)
     limited = TimelineDisplay.from_estimator(model, audio, speakers="voice02")
-    assert list(limited.bars_) == ["voice02"]
+    assert list(limited.bars_) == ["voice02", "unknown 1", "unknown 2"]
+    assert tuple(limited.bars_["unknown 2"].get_facecolor()[0]) == to_rgba("0.7")
+    found = TimelineDisplay.from_estimator(SpeakerDiarizer(2), audio)
+    assert list(found.bars_) == ["speaker 1", "speaker 2"]
     with pytest.raises(TypeError, match="cannot segment"):
         TimelineDisplay.from_estimator(pipeline, audio)

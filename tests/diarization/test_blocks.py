@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from sklearn_pbsom.diarization import _clusters
-from sklearn_pbsom.diarization._clusters import best_path, held_out_scores, join_pieces
+from sklearn_pbsom.diarization import _blocks
+from sklearn_pbsom.diarization._blocks import best_path, held_out_scores, join_pieces
+from sklearn_pbsom.diarization._settings import SETTINGS
 
 
 def moments_of(frames):
@@ -42,8 +43,8 @@ def test_blocks_are_scored_by_gaussians_that_have_not_seen_their_fold():
     blocks = rng.normal(labels[:, None, None], 1, (90, 10, 3))
     scores = held_out_scores(moments_of(blocks), 1.0 * (labels == np.c_[:2]))
 
-    folds = np.arange(90) // _clusters._FOLD_BLOCKS % _clusters._N_FOLDS
-    prior, expected = _clusters._CLUSTER_RELEVANCE, np.empty((90, 2))
+    folds = np.arange(90) // SETTINGS.fold_blocks % _blocks._N_FOLDS
+    prior, expected = SETTINGS.cluster_relevance, np.empty((90, 2))
     for block, cluster in np.ndindex(expected.shape):
         seen = blocks[(labels == cluster) & (folds != folds[block])].reshape(-1, 3)
         mean = seen.sum(axis=0) / (len(seen) + prior)

@@ -1,4 +1,4 @@
-"""Sort a few minutes of frames by voice, without knowing whose voices they are.
+"""Where the voice changes within a passage, to a tenth of a second.
 
 A cluster is a full-covariance Gaussian over cepstra that keep the microphone and the
 loudness: within one recording both help. Frames enter only as the sums of their outer
@@ -6,39 +6,20 @@ products over blocks, so every step is a few small matrix products.
 """
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
+from scipy.ndimage import grey_closing
 
 from .._runtime import kernel
 from .._typing import Array
-from ..encoders._classical import ClassicalScorer
-from ..features import CepstralView
+from ..features import CepstralView, Passage
 from ..features._frames import FRAMING
-from ..features._passages import POWER_FLOOR
+from ._settings import SETTINGS
 
-_BLOCK_FRAMES = 10
+BLOCK_FRAMES = 10
 
 _VIEW = CepstralView(26, 60, True, 2500, 20, 7700, lifter=0)
-# This share of the typical power is added to every bin: codecs and gates leave holes.
-_HOLE_FLOOR = 1e-5
-_RIDGE = 0.01
-
-# Pieces of this many blocks are joined until there is one cluster for so many blocks,
-# and a few more. Too many clusters do no harm: they die out, or get the same name.
-_PIECE_BLOCKS, _CLUSTER_BLOCKS, _SPARE_CLUSTERS = 12, 70, 3
-# Frames that the Gaussian of all voices is worth in that of a piece, and of a cluster.
-_PIECE_RELEVANCE, _CLUSTER_RELEVANCE = 30, 150
-# Runs of this many blocks are dealt to the folds in turn.
-_FOLD_BLOCKS, _N_FOLDS = 15, 4
-# In log-likelihood: the price of a change of voice, and the most that one block can
-# say against a voice, so that a cough or a rare sound starts no turn.
-_CHANGE_COST, _MAX_EVIDENCE = 70.0, 20.0
-# A change costs this share of that after a pause.
-_PAUSE_BLOCKS, _PAUSE_DISCOUNT = 3, 0.5
+_RIDGE = 0.01  # Squared nats; keeps the covariance of a narrow band invertible.
+_N_FOLDS = 4
 _MAX_ROUNDS = 6
-# The likelihood ratio of an enrolled speaker counts this much beside a cluster's own.
-_ENROLLED_WEIGHT = 0.6
-# The level of the speech round a frame is that of so many frames, below 3.7 kHz.
-_LEVEL_FRAMES, _LEVEL_BINS = 200, FRAMING.frequencies.searchsorted(3700)
 
 
 @kernel()
@@ -71,42 +52,20 @@ def _block_moments(features: Array, active: Array) -> Array:
 
     `features` has a row for each active frame.
     """
-    blocks, places = np.divmod(np.flatnonzero(active), _BLOCK_FRAMES)
+    blocks, places = np.divmod(np.flatnonzero(active), BLOCK_FRAMES)
     blocks = np.unique(blocks, return_inverse=True)[1]
-    frames = np.zeros(
-        (blocks[-1] + 1, _BLOCK_FRAMES, features.shape[1] + 1), np.float32
-    )
+    frames = np.zeros((blocks[-1] + 1, BLOCK_FRAMES, features.shape[1] + 1), np.float32)
     frames[blocks, places, :-1], frames[blocks, places, -1] = features, 1
     return np.asarray(frames.transpose(0, 2, 1) @ frames)
 
 
 def _whitened_cepstra(power: Array) -> Array:
     """Return cepstra in which all voices together are a standard Gaussian."""
-    floor = _HOLE_FLOOR * np.median(power.mean(axis=1))
-    cepstra = _VIEW.cepstra(power + floor, FRAMING)
+    cepstra = _VIEW.cepstra(power, FRAMING)
     cepstra -= cepstra.mean(axis=0)
     covariance = cepstra.T.astype(np.float64) @ cepstra / len(cepstra)
     factor = np.linalg.cholesky(covariance + _RIDGE * np.eye(_VIEW.n_mfcc))
     return np.asarray(cepstra @ np.linalg.inv(factor).T.astype(np.float32))
-
-
-def _enrolled_evidence(power: Array, active: Array, gallery: ClassicalScorer) -> Array:
-    """Return each block's log-likelihood ratio for the speakers who fit somewhere.
-
-    The first column is 0, for anybody else. These Gaussians include the microphone,
-    so speakers who were enrolled in another session seldom get a column.
-    """
-    levels = power[:, :_LEVEL_BINS].mean(axis=1, dtype=np.float64)
-    levels = np.maximum(uniform_filter1d(levels, _LEVEL_FRAMES), 1e-9 * levels.max())
-    scaled = power / levels.astype(np.float32)[:, None]
-    scaled += np.float32(POWER_FLOOR)
-    cepstra = gallery.background.raw_view.cepstra(scaled, FRAMING)
-    moments = _block_moments(cepstra, active)
-    flat = moments.reshape(len(moments), -1)
-    pieces = np.add.reduceat(flat, np.arange(0, len(flat), _PIECE_BLOCKS))
-    fits = pieces @ gallery.raw_ratios.T
-    found = np.unique(fits.argmax(axis=1)[fits.max(axis=1) > 0])
-    return np.pad(flat @ gallery.raw_ratios[found].T, ((0, 0), (1, 0)))
 
 
 def _misfit(moments: Array) -> Array:
@@ -115,7 +74,7 @@ def _misfit(moments: Array) -> Array:
     Terms that are linear in the number of frames are left out.
     """
     width = moments.shape[-1]
-    moments = moments + _PIECE_RELEVANCE * np.eye(width)
+    moments = moments + SETTINGS.piece_relevance * np.eye(width)
     counts = moments[..., -1, -1]
     pivots = np.linalg.cholesky(moments).diagonal(axis1=-2, axis2=-1)
     return np.asarray(counts * (np.log(pivots).sum(-1) - width / 2 * np.log(counts)))
@@ -153,10 +112,10 @@ def held_out_scores(moments: Array, members: Array) -> Array:
     """
     n_blocks, width, _ = moments.shape
     flat = moments.reshape(n_blocks, -1)
-    folds = np.arange(n_blocks) // _FOLD_BLOCKS % _N_FOLDS == np.c_[:_N_FOLDS]
+    folds = np.arange(n_blocks) // SETTINGS.fold_blocks % _N_FOLDS == np.c_[:_N_FOLDS]
     parts = np.array([members[:, fold] @ flat[fold] for fold in folds], np.float64)
     rest = (parts.sum(axis=0) - parts).reshape(_N_FOLDS, -1, width, width)
-    rest += _CLUSTER_RELEVANCE * np.eye(width)
+    rest += SETTINGS.cluster_relevance * np.eye(width)
     rest /= rest[..., -1:, -1:].copy()
     quadratics = np.linalg.inv(rest)
     quadratics[..., -1, -1] += np.linalg.slogdet(rest)[1]
@@ -167,32 +126,68 @@ def held_out_scores(moments: Array, members: Array) -> Array:
     return scores
 
 
-def cluster_frames(power: Array, active: Array, gallery: ClassicalScorer) -> Array:
-    """Return the number of each frame's cluster, or that of the nearest active one.
+def _clear_frames(passage: Passage) -> Array:
+    """Mark the speech without its dips, which would make clusters of their own."""
+    spoken = passage.active & passage.speech
+    loudness = passage.power.sum(axis=1)
+    around = grey_closing(loudness, SETTINGS.dip_frames)
+    clear = spoken & (loudness >= around * 10 ** (-SETTINGS.dip_db / 10))
+    return clear if clear.any() else spoken
 
-    A cluster holds one voice, and a voice may have several clusters.
+
+class Blocks:
+    """The tenths of a second in which a passage has speech.
+
+    Attributes
+    ----------
+    moments : ndarray of shape (n_blocks, 27, 27)
+        Sums of the outer products of [cepstra, 1].
+    pauses : ndarray of shape (n_blocks,)
+        True for a block that follows a pause.
+    centers : ndarray of shape (n_blocks,)
+        The frame in the middle of each block's speech.
+    nearest : ndarray of shape (n_frames,)
+        The block that is nearest to each frame of the passage.
     """
-    power = power[active]
-    moments = _block_moments(_whitened_cepstra(power), active)
-    enrolled = _enrolled_evidence(power, active, gallery)
-    heard, blocks = np.unique(
-        np.flatnonzero(active) // _BLOCK_FRAMES, return_inverse=True
-    )
-    pieces = np.add.reduceat(moments, np.arange(0, len(heard), _PIECE_BLOCKS))
-    labels = join_pieces(pieces, len(heard) // _CLUSTER_BLOCKS + _SPARE_CLUSTERS)
-    labels = labels.repeat(_PIECE_BLOCKS)[: len(heard)]
 
-    after_pause = np.diff(heard, prepend=0) > _PAUSE_BLOCKS
-    costs = _CHANGE_COST * np.where(after_pause, _PAUSE_DISCOUNT, 1.0)
-    for _ in range(_MAX_ROUNDS):
-        members = (labels == np.unique(labels)[:, None]).astype(np.float32)
-        scores = held_out_scores(moments, members)
-        # Each cluster also leans on the enrolled speaker who fits it best, if any.
-        scores += _ENROLLED_WEIGHT * enrolled[:, np.argmax(members @ enrolled, axis=1)]
-        scores = np.maximum(scores - scores.max(axis=1, keepdims=True), -_MAX_EVIDENCE)
-        labels, earlier = best_path(scores, costs), labels
-        if np.array_equal(labels, earlier):
-            break
-    frames = np.flatnonzero(active)
-    nearest = np.searchsorted((frames[:-1] + frames[1:]) / 2, np.arange(len(active)))
-    return np.asarray(labels[blocks[nearest]])
+    def __init__(self, passage: Passage) -> None:
+        clear = _clear_frames(passage)
+        self.moments = _block_moments(_whitened_cepstra(passage.power[clear]), clear)
+        frames = np.flatnonzero(clear)
+        blocks = np.unique(frames // BLOCK_FRAMES, return_inverse=True)[1]
+        gaps = np.diff(frames, prepend=0)[np.diff(blocks, prepend=-1) > 0]
+        self.pauses = gaps > SETTINGS.pause_frames
+        self.centers = np.bincount(blocks, frames) / np.bincount(blocks)
+        middles = (frames[:-1] + frames[1:]) / 2
+        self.nearest = blocks[np.searchsorted(middles, np.arange(len(clear)))]
+
+    def __len__(self) -> int:
+        return len(self.moments)
+
+    def clusters(self) -> Array:
+        """Label the blocks. A cluster holds one voice, and a voice may have several."""
+        size = SETTINGS.piece_blocks
+        pieces = np.add.reduceat(self.moments, np.arange(0, len(self), size))
+        n_clusters = len(self) // SETTINGS.cluster_blocks + SETTINGS.spare_clusters
+        return self.resegment(join_pieces(pieces, n_clusters).repeat(size)[: len(self)])
+
+    def resegment(self, labels: Array, evidence: Array | None = None) -> Array:
+        """Let the blocks move between the clusters `labels`, by a hidden Markov model.
+
+        `evidence`, (n_blocks, n_labels), holds log-likelihoods from another source.
+        """
+        costs = SETTINGS.change_cost * np.where(self.pauses, SETTINGS.pause_discount, 1)
+        for _ in range(_MAX_ROUNDS):
+            present = np.unique(labels)
+            if len(present) == 1:
+                break
+            members = (labels == present[:, None]).astype(np.float32)
+            scores = held_out_scores(self.moments, members)
+            scores -= scores.max(axis=1, keepdims=True)
+            scores = np.maximum(scores, -SETTINGS.max_evidence)
+            if evidence is not None:
+                scores += evidence[:, present]
+            labels, earlier = present[best_path(scores, costs)], labels
+            if np.array_equal(labels, earlier):
+                break
+        return labels

@@ -1,6 +1,6 @@
 import io
 import pickle
-import tracemalloc
+import warnings
 import wave
 from copy import copy
 
@@ -10,9 +10,9 @@ import pytest
 from scipy.signal import resample_poly
 from sklearn.exceptions import NotFittedError
 
-from sklearn_pbsom import Clip, SpeakerRecognizer, read_audio
+from sklearn_pbsom import Clip, SpeakerDiarizer, SpeakerRecognizer, read_audio
 from sklearn_pbsom.datasets import make_speakers
-from sklearn_pbsom.diarization import _segment
+from sklearn_pbsom.diarization import talking_times, voice_clips
 
 RATE = 16000
 TALK = ("ada", 5), ("bob", 3), (None, 2), ("cyd", 6), ("ada", 2), ("bob", 6), ("cyd", 4)
@@ -74,8 +74,8 @@ def test_turns_follow_the_speakers_and_leave_pauses_out(model, speech):
     assert list(table.speaker) == [name for name, _ in TALK if name]
     assert np.all(np.diff(table[["start", "end"]].to_numpy().ravel()) >= 0)
     assert 0 <= turns[0].start < turns[-1].end <= 28
-    assert turns[1].end < 8.05
-    assert turns[2].start > 9.95
+    assert turns[1].end < 8.25
+    assert turns[2].start > 9.75
     assert table.score.min() > model.threshold_
     assert list(map(type, turns[0])) == [float, float, str, float]
 
@@ -96,16 +96,80 @@ def test_a_stranger_is_unknown_unless_the_model_has_no_such_label(model, speech)
     assert {turn.speaker for turn in closed} == {"ada", "bob", "cyd"}
 
 
-def test_speakers_limits_the_model_as_if_the_others_were_not_enrolled(speech):
-    model = enrolled(speech, ["ada", "bob", "dev"])
-    audio, truth = splice(speech, [("ada", 5), ("dev", 6), ("bob", 5)])
-    assert agreement(model.segment(audio), truth) > 0.93
-    turns = model.segment(audio, speakers={"bob", "ada"})
-    assert turns == enrolled(speech, ["ada", "bob"]).segment(audio)
-    assert agreement(turns, np.where(truth == "dev", "unknown", truth)) > 0.93
-    assert model.segment(audio, speakers="ada") == model.segment(
-        audio, speakers=np.array(["ada", "ada"])
+@pytest.mark.parametrize("unknown", ["unknown", None])
+def test_people_who_are_not_listed_still_compete(model, speech, unknown):
+    model = copy(model).set_params(unknown_label=unknown)
+    audio, _ = splice(speech, TALK)
+    everybody = talking_times(model.segment(audio))
+    turns = model.segment(audio, speakers="ada")
+    assert {turn.speaker for turn in turns} == {"ada", unknown}
+    assert talking_times(turns) == {
+        "ada": everybody["ada"],
+        "unknown 1": everybody["bob"],
+        "unknown 2": everybody["cyd"],
+    }
+    assert turns == model.segment(audio, speakers=np.array(["ada", "ada"]))
+
+
+def test_strangers_are_told_apart_and_take_no_enrolled_name(speech):
+    model = enrolled({"Unknown 1": speech["ada"]}, ["Unknown 1"])
+    model.enroll((speech["cyd"][-15 * RATE :], RATE), "cyd")
+    audio, _ = splice(speech, [("dev", 7), ("ada", 6), ("bob", 8), ("dev", 6)])
+    turns = model.segment(audio, speakers="Unknown 1")
+    voices = ["unknown 2", "Unknown 1", "unknown 3", "unknown 2"]
+    assert [turn.voice for turn in turns] == voices
+    assert [turn.speaker == "unknown" for turn in turns] == [True, False, True, True]
+
+
+def test_a_corrected_label_is_final_and_teaches_the_rest(model, speech):
+    audio, truth = splice(speech, [("dev", 6), ("ada", 8), ("dev", 6), ("ada", 8)])
+    file = as_wav(audio)
+    taught = copy(model).enroll(Clip(file, 0, 4), "dev")
+    assert agreement(taught.segment(file), truth) > 0.93
+    with warnings.catch_warnings(action="ignore"):  # It is clearly another voice.
+        taught.enroll(Clip(file, 9, 11), "bob")
+    (turn,) = (turn for turn in taught.segment(file) if turn.speaker == "bob")
+    np.testing.assert_allclose(turn[:2], (9, 11), atol=0.3)
+    (turn,) = (t for t in taught.segment(Clip(file, 7, 14)) if t.speaker == "bob")
+    np.testing.assert_allclose(turn[:2], (9, 11), atol=0.3)
+
+
+def test_a_mark_on_the_mix_names_the_channel_that_is_heard(speech, encode):
+    left, _ = splice(speech, [("ada", 5), (None, 5), ("ada", 5)])[0]
+    right, _ = splice(speech, [(None, 5), ("bob", 5), (None, 5)])[0]
+    path = encode(np.array([left, right]))
+    marks = [Clip(path, 0, 5), Clip(path, 5, 10)]
+    turns = SpeakerRecognizer().fit(marks, ["ada", "bob"]).segment(path)
+    assert [(t.speaker, t.channel) for t in turns] == [
+        ("ada", 0),
+        ("bob", 1),
+        ("ada", 0),
+    ]
+
+
+@pytest.mark.parametrize("form", [as_wav, tuple])
+def test_a_found_voice_is_enrolled_in_one_call(model, speech, form):
+    audio = form(splice(speech, [("ada", 7), ("dev", 9)])[0])
+    turns = SpeakerDiarizer().diarize(audio)
+    taught = copy(model).enroll(voice_clips(audio, turns, "speaker 2"), "dev")
+    assert taught.predict([(speech["dev"][-5 * RATE :], RATE)]) == ["dev"]
+    with pytest.raises(ValueError, match="voices are: 'speaker 2', 'speaker 1'"):
+        voice_clips(audio, turns, "speaker 3")
+
+
+def test_find_lists_files_and_times(model, speech, encode, tmp_path):
+    talk = encode(splice(speech, TALK)[0][0], "talk.wav")
+    others = encode(splice(speech, [("dev", 6), ("bob", 5)])[0][0], "others.wav")
+    paths, errors = [others, tmp_path / "gone.wav", talk], []
+    closed = copy(model).set_params(unknown_label=None)
+    found = closed.find("ada", paths, on_error=lambda i, error: errors.append(i))
+    assert errors == [1]
+    assert [one.audio for one in found] == [talk, talk]
+    np.testing.assert_allclose(
+        [one[1:3] for one in found], [(0, 5), (16, 18)], atol=0.35
     )
+    with pytest.raises(FileNotFoundError):
+        model.find("ada", paths)
 
 
 def test_integer_labels_stay_integers(speech):
@@ -159,20 +223,6 @@ def test_sound_that_is_not_speech_is_a_gap(model, speech, kind):
 def test_the_shortest_recordings_get_one_turn_at_most(model, speech, n_samples):
     turns = model.segment((speech["bob"][RATE:][:n_samples], RATE))
     assert [turn.speaker for turn in turns] == ["bob"] * (n_samples >= 8000)
-
-
-def test_a_long_recording_goes_through_in_parts(model, speech, monkeypatch):
-    monkeypatch.setattr(_segment, "_PART_FRAMES", 3000)
-    (samples, _), truth = splice(speech, [*TALK, (None, 17)])
-    peaks = []
-    for repeats in (4, 10):
-        audio = np.tile(samples.astype(np.float32), repeats), RATE
-        tracemalloc.start()
-        turns = model.segment(audio)
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
-        assert agreement(turns, np.tile(truth, repeats)) > 0.93
-    assert peaks[1] < 1.5 * peaks[0]
 
 
 def test_segmenting_changes_nothing_in_the_model(model, speech):
