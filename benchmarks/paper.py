@@ -33,7 +33,7 @@ def print_errors(comparison):
             own = [one for one in records if one["system"] == f"{training}, {settings}"]
             gain = "{reduction:z.0%} ({reduction_low:z.0%} to {reduction_high:z.0%})"
             gain = "" if training == "EM" else gain.format(**own[-1])
-            errors = (f"{one['errors']:.1f}" for one in own)
+            errors = (f"{one['errors']:.0f}" for one in own)
             rows.append([settings, training, *errors, gain])
     cells = [f"{f'{s} s' if s else 'All'}, {n}" for s in LENGTHS for n in SIZES]
     print_table(["Settings", "Training", *cells, "Fewer than EM at all, 128"], rows)
@@ -64,7 +64,7 @@ if __name__ == "__main__":
         },
         n_components=SIZES,
         enroll_seconds=LENGTHS,
-        n_seeds=2,
+        n_seeds=1,
     )
     print_errors(comparison)
     plot(comparison)

@@ -30,6 +30,9 @@ class Settings:
     # Fits of the background from other starts. Each divides the sounds in its own
     # chance way, and a pattern over several averages that out.
     n_views: int = 3
+    # Neighboring frames say much the same, so the views take turns at the frames of an
+    # utterance, as far as each still gets this many.
+    view_frames: int = 200
     # Passes over a speaker's frames. After one, a background of other people still
     # decides which frames belong together.
     n_passes: int = 3
@@ -129,9 +132,12 @@ def are_sequences(utterances: list[Array]) -> bool:
 
 def _centered(frames: Array, center: Array, scale: Array) -> tuple[Array, Array]:
     """Return standardized frames with deltas, less their offset, and that offset."""
-    standard = np.clip((frames - center) / scale, -_FARTHEST, _FARTHEST)
-    offset = standard.sum(axis=0) / (len(frames) + SETTINGS.centering_frames)
-    return select_frames(standard - offset, deltas=1), offset
+    standard = frames - center
+    standard *= 1 / scale
+    np.clip(standard, -_FARTHEST, _FARTHEST, out=standard)
+    offset = np.ones(len(frames)) @ standard / (len(frames) + SETTINGS.centering_frames)
+    standard -= offset
+    return select_frames(standard, deltas=1), offset
 
 
 @dataclass(frozen=True, eq=False)
@@ -252,12 +258,14 @@ class SharedBackground:
         found = []
         for frames in utterances:
             rows, offset = _centered(frames, self.center, self.scale)
-            seen = [view.moments(rows) for view in views]
+            step = int(np.clip(len(rows) // SETTINGS.view_frames, 1, len(views)))
+            turns = [np.ascontiguousarray(rows[i::step]) for i in range(step)]
+            seen = [view.moments(turns[i % step]) for i, view in enumerate(views)]
             means = np.concatenate([one.means for one in seen])
             means[:, : len(offset)] += offset
             white = rows[:, : len(offset)] @ self.whitener
             white -= white.mean(axis=0)
-            counts = np.concatenate([one.counts for one in seen])
+            counts = step * np.concatenate([one.counts for one in seen])
             found.append(Sounds(counts, means, white.T @ white))
         return found
 
