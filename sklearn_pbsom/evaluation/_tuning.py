@@ -19,6 +19,7 @@ from .._typing import Array
 from ..metrics import Interval, error_rate_interval
 from ..search import SFLASearchCV, SmoothAccuracy
 from ..search._speaker import smooth_hits
+from ..speaker import SpeakerSystem
 from ._candidates import Candidate, Family, Settings, count_frames, parts_of
 from ._validation import Fold, Validation
 
@@ -303,7 +304,7 @@ def tune_identifier(
         given, chosen = (
             family.member(one.settings, n_frames) for one in (untuned, best)
         )
-        chosen.fit(X, y)
+        SpeakerSystem(chosen, n_jobs=n_jobs, verbose=verbose).enroll(X, y)
     return Tuning(
         chosen,
         judge.outcome(untuned, _described(given)),

@@ -2,6 +2,7 @@
 
 from ._comparison import ComparisonDisplay
 from ._confusions import ConfusionDisplay
+from ._files import check_figure_path, save_figure
 from ._map import MapDisplay
 from ._search import FeatureWeightsDisplay, SearchDisplay
 from ._timeline import TimelineDisplay
@@ -18,4 +19,6 @@ __all__ = [
     "SearchDisplay",
     "TimelineDisplay",
     "TrainingCurveDisplay",
+    "check_figure_path",
+    "save_figure",
 ]
