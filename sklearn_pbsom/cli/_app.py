@@ -7,33 +7,33 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import wraps
 from typing import Annotated, Any
 
 import typer
 
 from .. import __version__
+from ._archive import find, group
 from ._demo import demo
-from ._enroll import calibrate, enroll, forget
+from ._edit import calibrate, forget, merge, rename
+from ._enroll import enroll
 from ._evaluate import evaluate
-from ._identify import identify, verify
+from ._identify import identify, listen, verify
 from ._info import info
-from ._output import ExitCode, report_error, tell
-from ._segment import segment
+from ._output import ExitCode, StdoutError, report_error, tell
+from ._research import compare, embed, score
+from ._segment import diarize, segment
 from ._tune import tune
 
 COMMANDS: tuple[Callable[..., None], ...] = (
-    demo,
-    enroll,
-    identify,
-    verify,
-    segment,
-    forget,
-    info,
-    calibrate,
-    evaluate,
-    tune,
+    *(demo, enroll, identify, verify, listen),
+    *(segment, diarize, find, group),
+    *(info, forget, rename, merge, calibrate),
+    *(evaluate, tune, compare, embed, score),
 )
+# These print only after they have saved, and an error code would deny that they did.
+_SAVING = (enroll, forget, rename, merge, calibrate, tune)
 
 
 def _show_warning(message: Warning | str, *args: Any, **kwargs: Any) -> None:
@@ -44,6 +44,17 @@ def _show_warning(message: Warning | str, *args: Any, **kwargs: Any) -> None:
         tell(f"Warning: {message}")
 
 
+def _without_stdout(cause: Any, saved: bool = False) -> int:
+    """Say that stdout is closed or full, and return the exit code."""
+    with suppress(OSError):  # Python flushes once more when it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    if isinstance(cause, BrokenPipeError):  # The reader has seen enough.
+        return ExitCode.BROKEN_PIPE
+    lead = "Warning: The model is saved, but the" if saved else "Error: The"
+    tell(f"{lead} result cannot be printed to stdout: {cause.strerror}.")
+    return 0 if saved else ExitCode.ERROR
+
+
 def _guarded(command: Callable[..., None]) -> Callable[..., None]:
     """Turn warnings and a user's mistakes into lines on stderr."""
 
@@ -52,14 +63,11 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
         try:
             with warnings.catch_warnings():
                 warnings.showwarning = _show_warning
-                try:
-                    command(**arguments)
-                finally:
-                    sys.stdout.flush()
-        except BrokenPipeError:
-            # The reader has seen enough. Python flushes once more when it exits.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            raise typer.Exit(ExitCode.BROKEN_PIPE) from None
+                command(**arguments)
+        except StdoutError as error:
+            saved = command in _SAVING or bool(arguments.get("namings"))
+            code = _without_stdout(error.__cause__, saved)
+            raise typer.Exit(code) from None
         except (ValueError, OSError, ImportError, MemoryError) as error:
             if os.environ.get("PBSOM_TRACEBACK"):
                 raise
@@ -69,9 +77,20 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+def _replace_closed_streams() -> None:
+    """Make a closed stdin empty, a closed stdout fail, and a closed stderr silent."""
+    for name, mode, flags in (
+        ("stdin", "r", os.O_RDONLY),
+        ("stdout", "w", os.O_RDONLY),
+        ("stderr", "w", os.O_WRONLY),
+    ):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, flags), mode))
+
+
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"pbsom {__version__}")
+        print(f"pbsom {__version__}", flush=True)
         raise typer.Exit
 
 
@@ -87,7 +106,8 @@ def _overview(
 
     Start with 'pbsom demo'. Then put each person's recordings in a folder with their
     name, inside a folder such as voices, and run 'pbsom enroll voices.pbsom voices'
-    and 'pbsom identify voices.pbsom call.m4a'.
+    and 'pbsom identify voices.pbsom call.m4a'. With nobody enrolled, run 'pbsom diarize
+    meeting.m4a'.
     """
 
 
@@ -97,6 +117,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         # Searching the libraries' many objects for garbage took a third of a short run.
         gc.set_threshold(500_000)
         atexit.register(gc.freeze)
+    _replace_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     app = typer.Typer(
@@ -110,4 +131,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     )
     for command in COMMANDS:
         app.command()(_guarded(command))
-    app(arguments, prog_name="pbsom")
+    try:
+        app(arguments, prog_name="pbsom")
+    except OSError as error:
+        if os.environ.get("PBSOM_TRACEBACK"):
+            raise
+        sys.exit(_without_stdout(error))  # Only the help and the version come here.

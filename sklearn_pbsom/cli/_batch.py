@@ -1,13 +1,14 @@
-"""Work on many recordings, of which some may be unusable."""
+"""What a command does about the unusable ones among many recordings."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import typer
 
-from ._output import ExitCode, counted, report_error
+from .._text import counted
+from ._output import ExitCode, report_error
 
 Result = TypeVar("Result")
 
@@ -22,19 +23,28 @@ class Batch:
     streaming : bool
         Whether results are printed as they come. On a terminal they then stand in
         for the progress bar.
+    track : int or None
+        The sound track to hear in each file.
     """
 
-    def __init__(self, jobs: int | None, *, streaming: bool = False) -> None:
-        self.n_jobs = jobs or -1
+    def __init__(
+        self, jobs: int | None, *, streaming: bool = False, track: int | None = None
+    ) -> None:
+        self.n_jobs, self.track = jobs or -1, track
         self.shows_progress = sys.stderr.isatty() and not (
             streaming and sys.stdout.isatty()
         )
         self.failures: set[str] = set()
-        self._any_answered = False
+        self.any_answered = False
 
-    def fail(self, error: Exception) -> None:
-        """Report a recording."""
-        if str(error) not in self.failures:
+    @property
+    def work(self) -> dict[str, Any]:
+        """The arguments for threads and progress bars."""
+        return {"n_jobs": self.n_jobs, "verbose": self.shows_progress}
+
+    def fail(self, *which_and_error: Any) -> None:
+        """Report a recording. This is the `on_error` of any function."""
+        if str(error := which_and_error[-1]) not in self.failures:
             self.failures.add(str(error))
             report_error(error)
 
@@ -54,40 +64,59 @@ class Batch:
             files += found
         return files
 
+    def audio(self, file: Any) -> Any:
+        """Return the chosen track of a file or a `Clip`."""
+        from dataclasses import replace
+
+        from ..audio import Clip
+
+        if self.track is None:
+            return file
+        return replace(file if isinstance(file, Clip) else Clip(file), track=self.track)
+
     def map(
-        self, function: Callable[[Any], Result], clips: Sequence[Any], caption: str
-    ) -> Iterator[tuple[int, Result]]:
-        """Yield the index and the result of each usable clip, in order."""
-        from .._runtime import progress_bar, thread_map
-        from ..features import AudioError, useful_jobs
+        self, function: Callable[[Any], Result], files: Sequence[str]
+    ) -> Iterator[tuple[str, Result]]:
+        """Yield each usable file with its result, in order."""
+        from ..audio import map_recordings
 
-        def attempt(clip: Any) -> Result | Exception:
-            try:
-                return function(clip)
-            except (AudioError, OSError) as error:
-                return error
+        found = map_recordings(
+            function,
+            [self.audio(file) for file in files],
+            on_error=self.fail,
+            n_jobs=self.n_jobs,
+            progress="Listening" if self.shows_progress and files[1:] else None,
+        )
+        return self.answered(files, found)
 
-        visible = self.shows_progress and len(clips) > 1
-        outcomes = thread_map(attempt, clips, n_jobs=useful_jobs(clips, self.n_jobs))
-        with progress_bar(caption, len(clips), visible=visible) as advance:
-            for index, outcome in enumerate(outcomes):
-                advance(1)
-                if isinstance(outcome, Exception):
-                    self.fail(outcome)
-                else:
-                    self._any_answered = True
-                    yield index, outcome
+    def answered(
+        self, files: Sequence[str], results: Iterable[tuple[int, Result]]
+    ) -> Iterator[tuple[str, Result]]:
+        """Put each file in place of its index."""
+        for index, result in results:
+            self.any_answered = True
+            yield files[index], result
 
-    def require_all(self) -> None:
-        """Stop before a model is changed, if any recording was unusable."""
-        if self.failures:
+    @staticmethod
+    def check_output(path: Path | None, force: bool) -> None:
+        """Refuse to replace a file unasked, or to write into no folder."""
+        if path and not path.parent.is_dir():
+            raise ValueError(f"Cannot write {str(path)!r}: its folder does not exist.")
+        if path and path.exists() and not force:
+            raise ValueError(
+                f"{str(path)!r} exists. Give another name, or --force to replace it."
+            )
+
+    def require_all(self, skip_bad: bool) -> None:
+        """Stop before a model is saved, if any recording was unusable."""
+        if self.failures and not skip_bad:
             raise ValueError(
                 f"Nothing was saved, after {counted(len(self.failures), 'error')}. "
                 "Give --skip-bad to go on with the other recordings."
             )
 
-    def finish(self) -> None:
+    def finish(self, answered: bool = False) -> None:
         """Exit with an error code if any recording was unusable."""
         if self.failures:
-            some = self._any_answered
+            some = answered or self.any_answered
             raise typer.Exit(ExitCode.SOME_FAILED if some else ExitCode.ERROR)

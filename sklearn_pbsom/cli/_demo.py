@@ -3,21 +3,20 @@
 import shlex
 import wave
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from ._batch import Batch
+from .._text import escaped
+from ._evaluate import print_figures
+from ._models import new_models
 from ._options import System
-from ._output import escaped, say
-from ._sources import Recordings
-from ._speakers import Speakers, new_model
-from ._trials import print_figures, run_trials
+from ._output import say, show
 
 _N_SPEAKERS, _N_DAYS, _COMPONENTS = 12, 3, 16
 
 
-def _write(recordings: Recordings, folder: Path) -> None:
+def _write(recordings: Any, folder: Path) -> None:
     for number, ((samples, rate), _, group) in enumerate(zip(*recordings, strict=True)):
         (folder / group).mkdir(parents=True, exist_ok=True)
         with wave.open(str(folder / group / f"{number + 1:02}.wav"), "wb") as file:
@@ -35,6 +34,7 @@ def demo(
 ) -> None:
     """Compare the systems on synthetic voices."""
     from ..datasets import make_speakers
+    from ..evaluation import Recordings, evaluate_systems
 
     if write and write.exists() and any(write.iterdir()):
         raise ValueError(f"{str(write)!r} is not empty. Give the name of a new folder.")
@@ -42,7 +42,7 @@ def demo(
         f"Enrolling {_N_SPEAKERS} synthetic voices from two days each, and identifying "
         "them on a third. The first run after an install takes longer: it compiles."
     )
-    voices = Recordings.of(
+    voices = Recordings.read(
         make_speakers(_N_SPEAKERS, n_recordings=_N_DAYS, n_clips=3, random_state=0)
     )
     last_day = dict(zip(voices.names, voices.groups, strict=True)).values()
@@ -52,13 +52,8 @@ def demo(
         )
         for last in (False, True)
     )
-    batch = Batch(1)
-    batch.shows_progress = False
-    print(flush=True)
-    models = (Speakers(new_model(system, _COMPONENTS)) for system in System)
-    splits = [(enrolled, tested)]
-    print_figures([run_trials(model, splits, batch).figures() for model in models])
-    print()
+    models = new_models(list(System), _COMPONENTS, 0)
+    print_figures(evaluate_systems(models, enrolled, tested).records())
     say(
         f"em, daem and soem fit {_COMPONENTS} Gaussians to each speaker. The voices "
         "are synthetic, so these figures say nothing about real speech."
@@ -67,10 +62,10 @@ def demo(
         _write(enrolled, write / "enroll")
         _write(tested, write / "test")
         folder = escaped(shlex.quote(str(write)))
-        print(f"\nNow try:\n  pbsom enroll voices.pbsom {folder}/enroll")
-        print(f"  pbsom identify voices.pbsom {folder}/test")
+        show(f"\nNow try:\n  pbsom enroll voices.pbsom {folder}/enroll")
+        show(f"  pbsom identify voices.pbsom {folder}/test")
     else:
-        print("\nWith your own recordings, as voices/<speaker>/<file>:")
-        print(
+        show("\nWith your own recordings, as voices/<speaker>/<file>:")
+        show(
             "  pbsom enroll voices.pbsom voices\n  pbsom identify voices.pbsom call.m4a"
         )

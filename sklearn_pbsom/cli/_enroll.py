@@ -1,57 +1,73 @@
-"""Change a model: `enroll`, `forget` and `calibrate`."""
+"""Add speech to a model: `enroll`."""
 
 import re
-from collections import Counter
+import warnings
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from .._text import counted
 from ._batch import Batch
-from ._info import seconds_of_speech
+from ._models import editing, new_models, system_of
 from ._options import (
     AsCsv,
     AsJson,
     Components,
     Jobs,
-    Model,
+    NewOrMovedEncoder,
+    NoFuse,
     Seed,
     SkipBad,
-    Source,
     System,
+    Track,
 )
-from ._output import Format, counted, listed, print_records, print_table, say, tell
-from ._sources import Ledger, Recordings, editing, fingerprints
-from ._speakers import Speakers, check_components, new_model
+from ._output import Format, print_records, print_table, say, tell
+
+if TYPE_CHECKING:
+    from ..evaluation import Recordings
+    from ..speaker import SpeakerSystem
+
+_MORE_ACCURATE = (
+    "Note: For far fewer errors on real recordings, install the extra 'neural' and "
+    "enroll into a new file with --encoder campplus."
+)
 
 
-def _without_strangers(marked: Any, speakers: Speakers) -> Recordings:
-    """Leave out the stretches that `pbsom segment` labelled as nobody's."""
-    names, enrolled = marked.target.tolist(), set(speakers.labels)
-    nobody = [bool(re.fullmatch("unknown_*", n)) and n not in enrolled for n in names]
-    if all(nobody):
+def _labelled(labels: str, recording: str, enrolled: list[Any]) -> "Recordings":
+    """Read a label file, without the stretches that `segment` gave to strangers."""
+    from ..datasets import load_audacity_labels
+    from ..evaluation import Recordings
+
+    marked = Recordings.read(load_audacity_labels(labels, recording))
+    kept = marked.only(
+        index
+        for index, name in enumerate(marked.names)
+        if name in enrolled or not re.fullmatch(r"unknown_*([ _]\d+_*)?", name)
+    )
+    if not kept.clips:
         raise ValueError("Every label is 'unknown'. Name the speakers in the labels.")
-    if any(nobody):
-        tell(f"Warning: Left out {counted(sum(nobody), 'label')} saying 'unknown'.")
-    kept = [index for index, stranger in enumerate(nobody) if not stranger]
-    return Recordings(*([each[i] for i in kept] for each in Recordings.of(marked)))
+    if n_unknown := len(marked.clips) - len(kept.clips):
+        tell(f"Warning: Left out {counted(n_unknown, 'label')} saying 'unknown'.")
+    return kept
 
 
 def _recordings(
     sources: list[str],
     name: str | None,
     labels: str | None,
-    speakers: Speakers,
+    enrolled: list[Any],
     batch: Batch,
-) -> Recordings:
-    from ..datasets import clean_name, find_audio, load_audacity_labels
+) -> "Recordings":
+    from ..datasets import clean_name, find_audio
+    from ..evaluation import Recordings
 
     if labels is not None:
         if name is not None or len(sources) != 1:
             raise ValueError(
                 "--labels goes with the one recording that was labelled, and no --name."
             )
-        return _without_strangers(load_audacity_labels(labels, sources[0]), speakers)
+        return _labelled(labels, sources[0], enrolled)
     if name is not None:
         if not clean_name(name):
             raise ValueError("The name is empty. Give --name the speaker's name.")
@@ -69,38 +85,37 @@ def _recordings(
         raise
 
 
-def _labels(speakers: Speakers, names: list[str]) -> list[Any]:
-    """Return the label to enroll each name under, of the type that the model has."""
-    example = next(iter(speakers.labels), speakers.classifier.unknown_label)
-    numbered = example is not None and not isinstance(example, str)
-    labels = speakers.labels_for(names)
-    for index, name in enumerate(names):
-        if labels[index] is None:
-            if numbered and not re.fullmatch(r"-?[0-9]{1,18}", name):
-                raise ValueError(
-                    f"The speakers in {speakers.path!r} are numbers, such as "
-                    f"{example!r}, so {name!r} cannot join them. Give a number."
-                )
-            labels[index] = int(name) if numbered else name
-    known = {str(label).casefold(): label for label in speakers.labels}
-    for label in dict.fromkeys(labels):
-        other = known.setdefault(str(label).casefold(), label)
-        if other != label and label not in speakers.labels:
-            tell(f"Warning: {label!r} and {other!r} count as two speakers.")
-    return labels
-
-
-def _check_system(
-    speakers: Speakers, system: System | None, components: int | None
+def _check_unchanged(
+    found: "SpeakerSystem", system: System | None, components: int | None, no_fuse: bool
 ) -> None:
-    mixture = getattr(speakers.classifier, "mixture", None)
-    size = getattr(mixture, "n_components", None)
-    if system not in (None, speakers.system) or components not in (None, size):
-        found = speakers.system + (f" with {size} components" if size else "")
+    size = getattr(getattr(found.classifier, "mixture", None), "n_components", None)
+    refuses = no_fuse and getattr(found.classifier, "fuse", True)
+    if refuses or system not in (None, found.name) or components not in (None, size):
+        kind = found.name + (f" with {size} components" if size else "")
         raise ValueError(
-            f"{speakers.path!r} exists, and its system is {found}. Leave out --system "
-            "and --components to add to it, or give the name of a new file."
+            f"The model exists, and its system is {kind}. Leave out --system, "
+            "--components and --no-fuse to add to it, or give the name of a new file."
         )
+
+
+def add_speech(
+    system: "SpeakerSystem",
+    clips: list[Any],
+    names: list[Any],
+    on_error: Any,
+    force: bool = False,
+) -> dict[Any, int]:
+    """Enroll, but refuse another voice under a known name unless `force` is given."""
+    from ..speaker import OtherVoiceWarning
+
+    if not force:
+        warnings.simplefilter("error", OtherVoiceWarning)
+    try:
+        return system.enroll(clips, names, on_error=on_error) if clips else {}
+    except OtherVoiceWarning as refusal:
+        raise ValueError(
+            f"{refusal} Nothing was saved; 'pbsom enroll --force' overrules this."
+        ) from None
 
 
 def enroll(
@@ -125,11 +140,18 @@ def enroll(
             metavar="FILE", help="Audacity labels that name stretches of the recording."
         ),
     ] = None,
+    encoder: NewOrMovedEncoder = None,
+    no_fuse: NoFuse = False,
     system: Annotated[
         System | None, typer.Option(help="The system of a new model (recognizer).")
     ] = None,
     components: Components = None,
     seed: Seed = 0,
+    track: Track = None,
+    force: Annotated[
+        bool,
+        typer.Option("--force", help="Enroll a clip that sounds like another voice."),
+    ] = False,
     skip_bad: SkipBad = False,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
@@ -140,27 +162,30 @@ def enroll(
     Recordings that are enrolled already are left out. If anything fails, the model
     stays as it was.
     """
-    form, batch = Format.chosen(as_json, as_csv), Batch(jobs)
+    form, batch = Format.chosen(as_json, as_csv), Batch(jobs, track=track)
     with editing(model, create=True) as file:
-        if file.model is None:
-            check_components([system or System.RECOGNIZER], components)
-            file.model = new_model(system or System.RECOGNIZER, components, seed)
-        speakers, ledger = Speakers(file.model, model), Ledger(file.notes)
-        speakers.require_audio()
-        _check_system(speakers, system, components)
-        clips, names, _ = _recordings(sources, name, labels, speakers, batch)
-        owners, before = _labels(speakers, names), set(speakers.labels)
-        prints = fingerprints(clips)
-        new = ledger.unheard(prints, owners)
-        if new or batch.failures:
-            chosen = [clips[i] for i in new], [owners[i] for i in new]
-            new = [new[i] for i in speakers.learn("enroll", *chosen, batch, skip_bad)]
-            ledger.add([prints[i] for i in new], [owners[i] for i in new])
+        if is_new := file.model is None:
+            kind = system or System.RECOGNIZER
+            file.model = new_models([kind], components, seed, encoder, no_fuse)[kind]
+        found = system_of(file.model, encoder, **batch.work)
+        _check_unchanged(found, system, components, no_fuse)
+        before = found.speakers
+        clips, names, _ = _recordings(sources, name, labels, before, batch)
+        n_failed = len(batch.failures)
+        added = add_speech(found, [*map(batch.audio, clips)], names, batch.fail, force)
+        batch.require_all(skip_bad)
+        n_heard = len(clips) - (len(batch.failures) - n_failed) - sum(added.values())
+        if not added and n_heard <= 0:
+            raise ValueError("None of the recordings can be used.")
 
-    seconds, n_clips = seconds_of_speech(speakers), Counter(owners[i] for i in new)
+    if n_heard > 0:
+        tell(f"Left out {counted(n_heard, 'clip')} enrolled already.")
+    if is_new and getattr(found.classifier, "encoder", None) == "classical":
+        tell(_MORE_ACCURATE)
+    seconds, known = found.seconds(), set(before)
     records = [
-        {"speaker": who, "new": who not in before, "clips": n, "seconds": seconds[who]}
-        for who, n in sorted(n_clips.items())
+        {"speaker": who, "new": who not in known, "clips": n, "seconds": seconds[who]}
+        for who, n in added.items()
     ]
     if form is not Format.TABLE:
         print_records(form, ("speaker", "new", "clips", "seconds"), records)
@@ -174,50 +199,3 @@ def enroll(
             ),
         )
     say(f"{model} holds {counted(len(seconds), 'speaker')}.")
-
-
-def forget(
-    model: Model,
-    names: Annotated[
-        list[str], typer.Argument(metavar="NAME", help="The speakers to remove.")
-    ],
-) -> None:
-    """Remove a speaker and all their data from a model."""
-    with editing(model) as file:
-        speakers = Speakers(file.model, model)
-        labels = list(dict.fromkeys(map(speakers.label_for, names)))
-        for label in labels:
-            speakers.classifier.forget(label)
-            Ledger(file.notes).forget(label)
-    left = counted(len(speakers.labels), "speaker")
-    say(f"Forgot {listed(labels)}. {model} holds {left}.")
-
-
-def calibrate(
-    model: Model, source: Source, skip_bad: SkipBad = False, jobs: Jobs = None
-) -> None:
-    """Set a model's thresholds from recordings like those to come.
-
-    Give recordings that are not enrolled, if possible from other days. Speakers whom
-    the model does not know count as strangers. The recognizer works without this; em,
-    daem and soem need it to reject or verify anybody.
-    """
-    with editing(model) as file:
-        speakers = Speakers(file.model, model)
-        speakers.require_audio()
-        speakers.require_somebody()
-        clips, names, _ = Recordings.read(source)
-        stranger = speakers.stranger_label
-        owners = [stranger if x is None else x for x in speakers.labels_for(names)]
-        new = Ledger(file.notes).unheard(fingerprints(clips), owners)
-        if not new:
-            raise ValueError(
-                f"All of {source!r} is enrolled. Calibrate with other recordings."
-            )
-        chosen = [clips[i] for i in new], [owners[i] for i in new]
-        used = speakers.learn("calibrate", *chosen, Batch(jobs), skip_bad)
-    n_strangers = sum(chosen[1][i] == stranger for i in used)
-    say(
-        f"Calibrated {model} on {counted(len(used), 'clip')}, {n_strangers:,} of them "
-        "of strangers."
-    )

@@ -1,146 +1,87 @@
 """Measure systems on labelled recordings: `evaluate`."""
 
-from collections.abc import Iterable, Sequence
-from importlib.util import find_spec
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from .._text import counted
 from ._batch import Batch
-from ._options import AsCsv, AsJson, Components, Jobs, Seed, System
-from ._output import Format, counted, listed, print_records, say, tell
-from ._sources import Ledger, Recordings, files_of, fingerprints
-from ._speakers import Speakers, check_components, new_model
-from ._trials import Split, Trials, print_figures, run_trials
+from ._experiments import has_references, print_comparison, print_diarization_errors
+from ._models import new_models, open_model
+from ._options import AsCsv, AsJson, Jobs, NewOrMovedEncoder, NoFuse, Seed, System
+from ._output import Format, cell, print_records, print_table, say, show, tell
 
-FILES_AS_RECORDINGS = (
-    "Each file counts as a recording. If a speaker's files come from one sitting, the "
-    "figures are optimistic: put each sitting in a folder."
-)
+if TYPE_CHECKING:
+    from ..evaluation import Evaluation
 
 
-def folds_of(recordings: Recordings) -> tuple[Any, str | None]:
-    """Return `speaker_folds`, and why their score is optimistic, if it is."""
-    from ..datasets import speaker_folds
-
-    folds = speaker_folds(*recordings)
-    if not folds.single_recording:
-        return folds, None
-    return folds, (
-        "The figures are optimistic: it is impossible to split by recording for "
-        f"{listed(folds.single_recording, 3)}, with one recording each, so they are "
-        "tested on other parts of it. Add recordings from another day."
+def print_figures(records: Sequence[dict[str, Any]]) -> None:
+    """Print one row for each of `Evaluation.records`."""
+    headings = "Errors", "Error rate", "95% interval", "Verification EER", "Time"
+    show()
+    print_table(
+        {"System": "<"} | dict.fromkeys(headings, ">"),
+        (
+            (
+                one["system"],
+                f"{one['errors']} of {one['tests']}",
+                f"{one['error_rate']:.1%}",
+                f"{one['error_rate_low']:.1%} to {one['error_rate_high']:.1%}",
+                cell(one["eer"], ".1%"),
+                f"{one['seconds']:.1f} s",
+            )
+            for one in records
+        ),
     )
-
-
-class _Plan(NamedTuple):
-    """The splits, their description, and why they are optimistic, if they are."""
-
-    splits: list[Split]
-    description: str
-    caveat: str | None = None
-
-
-def _require_two(names: Iterable[str]) -> None:
-    if len(set(names)) < 2:
-        raise ValueError(
-            "There is nobody to confuse with fewer than two speakers. Give recordings "
-            "of two or more."
-        )
-
-
-def _cross_validation(recordings: Recordings, batch: Batch) -> _Plan:
-    # Bad clips go before the deal, so that every fold trains on every speaker.
-    check = Speakers(new_model(System.RECOGNIZER)).checked
-    usable = [index for index, _ in batch.map(check, recordings.clips, "Reading")]
-    recordings = recordings.only(usable)
-    _require_two(recordings.names)
-    folds, caveat = folds_of(recordings)
-    parts = Recordings(folds.data, folds.target.tolist(), folds.target.tolist())
-    description = (
-        f"{counted(len(set(recordings.names)), 'speaker')}, in {len(folds.cv)} folds "
-        f"that hold out {'parts of' if caveat else 'whole'} recordings."
-    )
-    if not caveat and recordings.files_are_groups():
-        description += f" {FILES_AS_RECORDINGS}"
-    splits: list[Split] = [
-        (parts.only(fit), parts.only(test)) for fit, test in folds.cv
-    ]
-    return _Plan(splits, description, caveat)
-
-
-def _check_names(enrolled: Sequence[str], tested: Sequence[str]) -> None:
-    _require_two([*enrolled, *tested])
-    if set(enrolled).isdisjoint(tested):
-        raise ValueError(
-            f"None of the test speakers ({listed(sorted(set(tested)), 3)}) is enrolled "
-            f"({listed(sorted(set(enrolled)), 3)}). Give them the same names in both."
-        )
-
-
-def _overlap(heard: Iterable[str | None], tested: Recordings) -> str | None:
-    files, tests = set(files_of(heard)), fingerprints(tested.clips)
-    n_shared = sum(file in files for file in files_of(tests))
-    caveat = (
-        f"The figures are optimistic: {n_shared:,} of the {len(tests):,} test clips "
-        "come from files that are enrolled. Test on other recordings."
-    )
-    return caveat if n_shared else None
-
-
-def _held_out(enrolled: Recordings, tested: Recordings) -> _Plan:
-    _check_names(enrolled.names, tested.names)
-    heard = fingerprints(enrolled.clips)
-    description = (
-        f"{counted(len(set(enrolled.names)), 'speaker')} enrolled from "
-        f"{counted(len(heard), 'clip')}, and {counted(len(tested.clips), 'test clip')}."
-    )
-    return _Plan([(enrolled, tested)], description, _overlap(heard, tested))
-
-
-def _ready_made(speakers: Speakers, tested: Recordings) -> _Plan:
-    _check_names([str(label) for label in speakers.labels], tested.names)
-    description = (
-        f"{counted(len(speakers.labels), 'speaker')} in {speakers.path}, and "
-        f"{counted(len(tested.clips), 'test clip')}."
-    )
-    caveat = _overlap(Ledger(speakers.notes).heard(), tested)
-    return _Plan([(None, tested)], description, caveat)
-
-
-def _write_plots(results: Sequence[Trials], folder: Path) -> list[Path]:
-    from matplotlib.figure import Figure
-
-    from ..plot import DetDisplay, ScoreDisplay
-
-    figures = {"det": Figure((5.5, 5.2), layout="constrained")}
-    curves = figures["det"].add_subplot()
-    for one in results:
-        trials = {"labels": one.labels, "name": one.system}
-        DetDisplay.from_predictions(one.truth, one.scores, ax=curves, **trials)
-        figure = figures[f"scores-{one.system}"] = Figure(layout="constrained")
-        ax = figure.add_subplot()
-        ScoreDisplay.from_predictions(one.truth, one.scores, ax=ax, **trials)
-    paths = [folder / f"{name}.png" for name in figures]
-    for path, figure in zip(paths, figures.values(), strict=True):
-        figure.savefig(path, dpi=150)
-    return paths
+    show()
 
 
 def _print_open_set(figures: dict[str, Any]) -> None:
     system, n_strangers = figures["system"], figures["strangers"]
     if figures["rejected"] is not None:
-        named = f", and names {figures['strangers_named']} of {n_strangers} strangers'"
+        named = f" It names {figures['strangers_named']} of {n_strangers} strangers'."
         say(
             f"Free to say 'nobody', {system} rejects {figures['rejected']} of "
-            f"{figures['tests']} clips of enrolled speakers{named * bool(n_strangers)}."
+            f"{figures['tests']} clips of enrolled speakers, and gives "
+            f"{figures['misnamed']} another's name.{named * bool(n_strangers)}"
         )
     elif n_strangers:
         say(
             f"For {system}, which cannot reject without calibration, the "
             f"{counted(n_strangers, 'clip')} of strangers count only in the EER."
         )
+
+
+def _plot_paths(folder: Path | None, names: Sequence[str]) -> list[Path]:
+    """Return the pictures to write, or refuse them before the long work."""
+    if folder is None:
+        return []
+    from ..plot import check_figure_path
+
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = [folder / f"{name}.png" for name in names]
+    for path in paths:
+        check_figure_path(path)
+    return paths
+
+
+def _write_plots(evaluation: "Evaluation", paths: list[Path]) -> None:
+    from matplotlib.figure import Figure
+
+    from ..plot import DetDisplay, ScoreDisplay, save_figure
+
+    det = Figure((5.5, 5.2), layout="constrained")
+    curves = det.add_subplot()
+    for one, path in zip(evaluation.results, paths[1:], strict=True):
+        figure = Figure(layout="constrained")
+        for display, ax in ((DetDisplay, curves), (ScoreDisplay, figure.add_subplot())):
+            display.from_predictions(
+                one.truth, one.scores, labels=one.labels, name=one.system, ax=ax
+            )
+        save_figure(figure, path)
+    save_figure(det, paths[0])
 
 
 def evaluate(
@@ -163,60 +104,118 @@ def evaluate(
         list[System] | None,
         typer.Option("--system", help="What to test (recognizer); may be repeated."),
     ] = None,
-    components: Components = None,
+    encoder: NewOrMovedEncoder = None,
+    no_fuse: NoFuse = False,
+    components: Annotated[
+        list[int] | None,
+        typer.Option(
+            min=1,
+            metavar="N",
+            help="Gaussians a speaker in em, daem and soem (128). With --papers, "
+            "repeatable (8 to 128).",
+        ),
+    ] = None,
     seed: Seed = 0,
     plots: Annotated[
         Path | None,
         typer.Option(metavar="FOLDER", help="Write DET curves and scores there."),
     ] = None,
+    papers: Annotated[
+        bool,
+        typer.Option("--papers", help="Compare EM, DAEM and SOEM over several sizes."),
+    ] = False,
+    enroll_seconds: Annotated[
+        list[float] | None,
+        typer.Option(
+            metavar="SECONDS", help="With --papers, enroll only so much; repeatable."
+        ),
+    ] = None,
+    seeds: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="With --papers, runs (3).")
+    ] = None,
+    references: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--rttm", metavar="PATH", help="RTTM references, or their folder."
+        ),
+    ] = None,
+    collar: Annotated[
+        float,
+        typer.Option(
+            min=0, metavar="SECONDS", help="With RTTM, unscored each side of a change."
+        ),
+    ] = 0.25,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
     jobs: Jobs = None,
 ) -> None:
     """Count a system's errors on labelled recordings.
 
-    Without TEST, the recordings of ENROLL are held out in turn.
+    Without TEST, the recordings of ENROLL are held out in turn. Given recordings with
+    RTTM references, it measures 'diarize', or 'segment' if ENROLL is a model.
     """
     form, batch = Format.chosen(as_json, as_csv), Batch(jobs)
-    if plots and not find_spec("matplotlib"):
-        raise ImportError("--plots needs matplotlib: pip install 'sklearn_pbsom[plot]'")
-    if enroll.lower().endswith(".pbsom"):
-        if systems or components or not test:
-            raise ValueError("A saved model needs TEST, and takes no --system.")
-        models = [Speakers.open(enroll)]
-        plan = _ready_made(models[0], Recordings.read(*test))
+    test, components = test or [], components or []
+    saved = enroll if enroll.lower().endswith(".pbsom") else None
+    if not papers and (enroll_seconds or seeds or components[1:]):
+        raise ValueError("--enroll-seconds, --seeds and several sizes need --papers.")
+    if saved and (
+        systems or components or no_fuse or papers or not (test or references)
+    ):
+        raise ValueError("A saved model needs TEST, and takes no --system.")
+    if references or any(map(has_references, [enroll, *test])):
+        if systems or components or no_fuse or papers or plots:
+            raise ValueError("With RTTM references, give only --encoder and --collar.")
+        sources = [*([] if saved else [enroll]), *test, *(references or [])]
+        print_diarization_errors(saved, sources, encoder, collar, form, batch)
+    elif papers:
+        if systems or encoder or no_fuse:
+            raise ValueError("--papers has its own systems, and takes no --encoder.")
+        path = next(iter(_plot_paths(plots, ["comparison"])), None)
+        sizes = {"n_components": components, "enroll_seconds": enroll_seconds}
+        runs = {"n_seeds": seeds, "random_state": seed}
+        print_comparison(enroll, test, path, form, batch, **sizes, **runs)
+    elif saved:
+        system = open_model(saved, encoder)
+        _print_errors({system.name: system.model}, None, test, plots, form, batch)
     else:
-        systems = list(dict.fromkeys(systems or [System.RECOGNIZER]))
-        check_components(systems, components)
-        models = [Speakers(new_model(one, components, seed)) for one in systems]
-        enrolled = Recordings.read(enroll)
-        if test:
-            plan = _held_out(enrolled, Recordings.read(*test))
-        else:
-            plan = _cross_validation(enrolled.without_copies(), batch)
-    splits, description, caveat = plan
-    if plots:
-        plots.mkdir(parents=True, exist_ok=True)
+        kinds, size = systems or [System.RECOGNIZER], next(iter(components), None)
+        models = new_models(kinds, size, seed, encoder, no_fuse)
+        _print_errors(models, enroll, test, plots, form, batch)
+    batch.finish(answered=True)
 
-    results = [run_trials(model, splits, batch) for model in models]
-    figures = [
-        one.figures() | {"optimistic": bool(caveat), "unusable": len(batch.failures)}
-        for one in results
-    ]
-    note = say if form is Format.TABLE else tell
-    note(description)
+
+def _print_errors(
+    models: dict[str, Any],
+    enroll: str | None,
+    test: list[str],
+    plots: Path | None,
+    form: Format,
+    batch: Batch,
+) -> None:
+    from ..evaluation import Recordings, evaluate_systems
+
+    enrolled = None if enroll is None else Recordings.read(enroll)
+    tested = Recordings.read(*test) if test else None
+    paths = _plot_paths(plots, ["det", *(f"scores-{name}" for name in models)])
+    found = evaluate_systems(
+        models, enrolled, tested, on_error=batch.fail, **batch.work
+    )
+
+    records = found.records()
+    if found.n_copies:
+        tell(f"Left out {counted(found.n_copies, 'duplicate clip')}.")
+    form.note(found.description)
     if form is Format.TABLE:
-        print()
-        print_figures(figures)
-        print()
-        for one in figures:
+        print_figures(records)
+        for one in records:
             _print_open_set(one)
     else:
-        print_records(form, list(figures[0]), figures)
-    if batch.failures:
-        note(f"Left out {counted(len(batch.failures), 'unusable recording')}.")
-    if caveat:
-        note(caveat)
-    if plots:
-        note(f"Wrote {', '.join(map(str, _write_plots(results, plots)))}.")
-    batch.finish()
+        print_records(form, list(records[0]), records)
+    if found.n_unusable:
+        form.note(f"Left out {counted(found.n_unusable, 'unusable recording')}.")
+    if found.caveat:
+        form.note(found.caveat)
+    if paths:
+        _write_plots(found, paths)
+        form.note(f"Wrote {', '.join(map(str, paths))}.")

@@ -1,18 +1,33 @@
-"""Ask a model about recordings: `identify` and `verify`."""
+"""Ask a model about recordings: `identify`, `verify` and `listen`."""
 
 import shlex
+import sys
 from collections.abc import Iterator
-from typing import Annotated, Any
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from .._text import listed
 from ._batch import Batch
-from ._options import AsCsv, AsJson, FalseAcceptRate, Files, Jobs, Model
+from ._models import open_model, recognizer_of, set_strangers
+from ._options import (
+    AsCsv,
+    AsJson,
+    FalseAcceptRate,
+    Files,
+    Jobs,
+    Model,
+    MovedEncoder,
+    Track,
+)
 from ._output import ExitCode, Format, print_records, print_table, tell
-from ._segment import HINTED_FILES, hint_at_segment
-from ._speakers import NO_SPEECH, Speakers
 
-Record = dict[str, Any]
+if TYPE_CHECKING:
+    from ..speaker import Answer
+
+_HINTED_FILES = 20  # Looking for several voices costs more than the answer.
 
 
 def _cannot_reject(model: str) -> str:
@@ -23,67 +38,99 @@ def _cannot_reject(model: str) -> str:
     )
 
 
-def _score_cell(record: Record) -> str:
-    return "" if record["score"] == NO_SPEECH else f"{record['score']:.2f}"
+def _answer_record(file: str, answer: "Answer") -> dict[str, Any]:
+    from ..speaker import NO_SPEECH
+
+    nearest, *others = answer.candidates or [(None, NO_SPEECH, 0.0)]
+    record = {"file": file, "speaker": answer.speaker}
+    for rank, candidate in enumerate([nearest, *others], 1):
+        fields = (
+            f"{f}_{rank}" if rank > 1 else f
+            for f in ("nearest", "score", "probability")
+        )
+        record.update(zip(fields, candidate, strict=True))
+    return record | {"runners_up": [other._asdict() for other in others]}  # type: ignore[union-attr]
+
+
+def _answer_rows(file: str, answer: "Answer") -> Iterator[tuple[object, ...]]:
+    if not answer.candidates:
+        yield file, "", "", "(unknown: no speech)"
+    for rank, (who, score, probability) in enumerate(answer.candidates):
+        lead = (
+            "  or " if rank else "(unknown voice) nearest: " * (answer.speaker is None)
+        )
+        yield file * (not rank), f"{score:.2f}", f"{probability:.3f}", f"{lead}{who}"
 
 
 def identify(
     model: Model,
     files: Files,
+    top: Annotated[
+        int, typer.Option(min=1, metavar="N", help="List the N nearest speakers.")
+    ] = 1,
     closed_set: Annotated[
         bool, typer.Option("--closed-set", help="Always name somebody.")
     ] = False,
     false_accept_rate: FalseAcceptRate = None,
+    encoder: MovedEncoder = None,
+    track: Track = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
     jobs: Jobs = None,
 ) -> None:
     """Name the speaker of each recording, or nobody.
 
-    The score is that of the nearest speaker. With the recognizer, strangers score
-    about 0 against any one speaker, and the right voice 4 or more.
+    The probability is that the nearest speaker is the one who speaks: sort by it to
+    find the answers to review. Do not cut by the score. A telephone line or a room
+    that all recordings share lifts the scores of wrong voices too, and the answer
+    allows for that.
     """
-    from ..features import SilentAudioError
+    from ..speaker import several_voices
 
     form = Format.chosen(as_json, as_csv)
-    speakers = Speakers.open(model, false_accept_rate)
-    labels, rejects = speakers.labels, speakers.can_reject and not closed_set
-    if not (closed_set or rejects):
+    system = open_model(model, encoder, false_accept_rate)
+    if not (closed_set or system.can_reject):
         tell(f"Warning: Naming somebody for every voice. {_cannot_reject(model)}")
+    batch = Batch(jobs, streaming=form is not Format.TABLE, track=track)
+    files, top = batch.files(files), min(top, len(system.speakers))
 
-    def answer(file: str) -> Record:
-        try:
-            scores = speakers.scores(file)
-        except SilentAudioError:
-            if closed_set:
-                raise
-            return {"file": file, "speaker": None, "score": NO_SPEECH, "nearest": None}
-        if file in files[:HINTED_FILES]:
-            hint_at_segment(speakers, file, scores)
-        nearest = labels[scores.argmax()]
-        named = not rejects or speakers.names_somebody([scores])[0]
-        return {
-            "file": file,
-            "speaker": nearest if named else None,
-            "score": float(scores.max()),
-            "nearest": nearest,
-        }
+    def answer(audio: Any) -> "Answer":
+        found = system.identify(audio, top=max(top, 2), closed_set=closed_set)
+        hinted = audio in files[:_HINTED_FILES]
+        if hinted and (heard := several_voices(system.classifier, audio, found)):
+            command = shlex.join(["pbsom", "segment", model, audio])
+            tell(
+                f"Note: {audio!r} holds several enrolled voices: {listed(heard)}. To "
+                f"see who speaks when, run: {command}"
+            )
+        return found._replace(candidates=found.candidates[:top])
 
-    batch = Batch(jobs, streaming=form is not Format.TABLE)
-    files = batch.files(files)
-    with speakers.running():
-        records = (one for _, one in batch.map(answer, files, "Listening"))
+    fields = ["file", "speaker", "score", "nearest", "probability"]
+    if form is Format.CSV:
+        ranks = range(2, top + 1)
+        fields += [
+            f"{f}_{r}" for r in ranks for f in ("nearest", "score", "probability")
+        ]
+    elif top > 1:
+        fields.append("runners_up")
+    with system.running():
+        answers = batch.map(answer, files)
         if form is not Format.TABLE:
-            print_records(form, ("file", "speaker", "score"), records)
-        elif rows := [(r["file"], _score_cell(r), _who(r)) for r in records]:
-            print_table({"File": "<", "Score": ">", "Speaker": "<"}, rows)
+            print_records(form, fields, (_answer_record(*one) for one in answers))
+        elif rows := [row for one in answers for row in _answer_rows(*one)]:
+            columns = {"File": "<", "Score": ">", "Probability": ">", "Speaker": "<"}
+            print_table(columns, rows)
     batch.finish()
 
 
-def _who(record: Record) -> object:
-    if record["speaker"] is not None:
-        return record["speaker"]
-    return "(unknown: no speech)" if record["nearest"] is None else "(unknown voice)"
+def _verdict_row(record: dict[str, Any]) -> tuple[str, str, str]:
+    from ..speaker import NO_SPEECH
+
+    if record["score"] == NO_SPEECH:
+        return record["file"], "", "rejected: no speech"
+    reason = ": several voices" * record["several_voices"]
+    verdict = "accepted" if record["accepted"] else f"rejected{reason}"
+    return record["file"], f"{record['score']:.2f}", verdict
 
 
 def verify(
@@ -93,50 +140,90 @@ def verify(
     ],
     files: Files,
     false_accept_rate: FalseAcceptRate = None,
+    encoder: MovedEncoder = None,
+    track: Track = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
     jobs: Jobs = None,
 ) -> None:
     """Check that each recording is of one enrolled speaker.
 
-    Exits with 0 only if all are. A replayed or cloned voice passes like the real one.
+    Most of its speech has to be theirs. Exits with 0 only if all pass. A replayed or
+    cloned voice passes like the real one.
     """
-    from ..features import SilentAudioError
-
     form = Format.chosen(as_json, as_csv)
-    speakers = Speakers.open(model, false_accept_rate)
-    label = speakers.label_for(name)
-    column = speakers.labels.index(label)
-    if not speakers.can_reject:
+    system = open_model(model, encoder, false_accept_rate)
+    label = system.label_for(name)
+    if not system.can_reject:
         raise ValueError(_cannot_reject(model))
+    batch, passed = Batch(jobs, streaming=form is not Format.TABLE, track=track), []
 
-    def answer(file: str) -> Record:
-        record = {"file": file, "claim": label, "accepted": False, "score": NO_SPEECH}
-        try:
-            scores = speakers.scores(file)
-        except SilentAudioError:
-            return record
-        accepted = speakers.classifier.decide([scores], label)[0]
-        return record | {"accepted": bool(accepted), "score": float(scores[column])}
+    def records() -> Iterator[dict[str, Any]]:
+        for file, one in batch.map(
+            lambda x: system.verify(x, label), batch.files(files)
+        ):
+            passed.append(one.accepted)
+            yield {"file": file, "claim": label} | one._asdict()
 
-    batch, verdicts = Batch(jobs, streaming=form is not Format.TABLE), []
-
-    def records() -> Iterator[Record]:
-        for _, record in batch.map(answer, batch.files(files), "Listening"):
-            verdicts.append(record["accepted"])
-            yield record
-
-    with speakers.running():
+    with system.running():
         if form is not Format.TABLE:
-            print_records(form, ("file", "claim", "accepted", "score"), records())
-        elif rows := [(r["file"], _score_cell(r), _verdict(r)) for r in records()]:
+            fields = "file", "claim", "accepted", "score", "several_voices"
+            print_records(form, fields, records())
+        elif rows := [*map(_verdict_row, records())]:
             print_table({"File": "<", "Score": ">", "Verdict": "<"}, rows)
     batch.finish()
-    if not all(verdicts):
+    if not all(passed):
         raise typer.Exit(ExitCode.REJECTED)
 
 
-def _verdict(record: Record) -> str:
-    if record["accepted"]:
-        return "accepted"
-    return "rejected: no speech" if record["score"] == NO_SPEECH else "rejected"
+def listen(
+    model: Model,
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="SOURCE", help="- for stdin, or a named pipe: WAV or raw samples."
+        ),
+    ],
+    rate: Annotated[
+        int, typer.Option(metavar="HZ", help="Rate of raw samples (signed 16-bit).")
+    ] = 16000,
+    channels: Annotated[
+        int, typer.Option(min=1, metavar="N", help="Channels of raw samples.")
+    ] = 1,
+    closed_set: Annotated[
+        bool, typer.Option("--closed-set", help="Give every voice a name.")
+    ] = False,
+    false_accept_rate: FalseAcceptRate = None,
+    encoder: MovedEncoder = None,
+) -> None:
+    """Follow live audio, and print a JSON line when the speaker changes.
+
+    For example: arecord -f S16_LE -r 16000 | pbsom listen voices.pbsom -
+    """
+    from ..audio import read_live
+    from ..speaker import NO_SPEECH
+
+    if source == "-" and sys.stdin.isatty():
+        raise ValueError(
+            "Pipe audio in, as from 'ffmpeg -i SOURCE -f wav -' or arecord."
+        )
+    system = open_model(model, encoder, false_accept_rate)
+    recognizer, nobody = (
+        recognizer_of(system, "listens"),
+        set_strangers(system, closed_set),
+    )
+    with (
+        nullcontext(sys.stdin.buffer)
+        if source == "-"
+        else Path(source).open("rb") as pipe
+    ):
+        chunks, rate = read_live(pipe, rate=rate, n_channels=channels)
+        stream = recognizer.stream(rate)
+        records = (
+            change._asdict()
+            | {"speech": change.score != NO_SPEECH}
+            | ({"speaker": None} if change.speaker == nobody else {})
+            for chunk in chunks
+            for change in stream.changes(chunk)
+        )
+        print_records(Format.JSON, ("time", "speaker", "score", "speech"), records)

@@ -3,17 +3,15 @@
 import csv
 import io
 import json
-import re
 import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from enum import Enum, IntEnum, auto
 from typing import Any, Self
 
-# Control characters, line breaks, bidirectional overrides and undecodable bytes.
-_UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_FORMULA = re.compile(r"\s*[-+=@]")
+from .._text import escaped, protect_cell
 
 
 class ExitCode(IntEnum):
@@ -23,6 +21,10 @@ class ExitCode(IntEnum):
     ERROR = 2
     SOME_FAILED = 3
     BROKEN_PIPE = 141
+
+
+class StdoutError(Exception):
+    """The result cannot be printed. Its cause says why."""
 
 
 class Format(Enum):
@@ -39,22 +41,9 @@ class Format(Enum):
             raise ValueError("Give only one of --json and --csv.")
         return cls["JSON" if as_json else "CSV" if as_csv else "TABLE"]
 
-
-def escaped(text: object) -> str:
-    """Spell out the characters that a terminal would act on."""
-    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(text))
-
-
-def counted(number: int, noun: str) -> str:
-    """Return such as '1 clip' or '2,000 clips'."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def listed(names: Iterable[object], most: int = 5) -> str:
-    """Return the first few names, quoted."""
-    quoted = [repr(str(name)) for name in names]
-    more = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + more
+    def note(self, text: str) -> None:
+        """Print a remark under a table, or on stderr beside data."""
+        (say if self is Format.TABLE else tell)(text)
 
 
 def _paragraph(text: str, on_terminal: bool) -> str:
@@ -66,14 +55,30 @@ def _paragraph(text: str, on_terminal: bool) -> str:
     )
 
 
+def show(text: str = "", end: str = "\n") -> None:
+    """Print part of the result at once. Nothing else writes to stdout."""
+    try:
+        print(text, end=end, flush=True)
+    except OSError as error:
+        raise StdoutError from error
+
+
+def show_data(text: str) -> None:
+    """Print lines for another program, in UTF-8 whatever the locale is."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding != "utf-8":
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    show(text, end="")
+
+
 def say(text: str) -> None:
     """Print a paragraph of the result, for people."""
-    print(_paragraph(text, sys.stdout.isatty()))
+    show(_paragraph(text, sys.stdout.isatty()))
 
 
 def tell(text: str) -> None:
-    """Print a message on stderr."""
-    print(_paragraph(text, sys.stderr.isatty()), file=sys.stderr)
+    """Print a message on stderr, if that can be written."""
+    with suppress(OSError):
+        print(_paragraph(text, sys.stderr.isatty()), file=sys.stderr)
 
 
 def report_error(error: BaseException) -> None:
@@ -88,38 +93,46 @@ def print_table(columns: Mapping[str, str], rows: Iterable[Sequence[object]]) ->
     """Print aligned, uncut columns; `columns` maps each heading to "<" or ">"."""
     from rich.cells import cell_len
 
-    lines = [list(columns), *([escaped(cell) for cell in row] for row in rows)]
+    lines = [list(columns), *([escaped(text) for text in row] for row in rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         cells = (
-            format(cell, f"{side}{width - cell_len(cell) + len(cell)}")
-            for cell, side, width in zip(line, columns.values(), widths, strict=True)
+            format(text, f"{side}{width - cell_len(text) + len(text)}")
+            for text, side, width in zip(line, columns.values(), widths, strict=True)
         )
-        print("  ".join(cells).rstrip())
+        show("  ".join(cells).rstrip())
 
 
-def csv_cell(value: object) -> object:
-    """Return a cell that no spreadsheet runs as a formula."""
-    if not isinstance(value, str):
-        return value
-    return f"'{escaped(value)}" if _FORMULA.match(value) else escaped(value)
+def _csv_line(cells: Iterable[object]) -> str:
+    line = io.StringIO()
+    # Unquoted, a semicolon would start a new cell in many countries.
+    writer = csv.writer(line, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer.writerow(protect_cell(x) if isinstance(x, str) else x for x in cells)
+    return line.getvalue()
 
 
 def print_records(
-    form: Format, fields: Sequence[str], records: Iterable[Mapping[str, Any]]
+    form: Format,
+    fields: Sequence[str],
+    records: Iterable[Mapping[str, Any]],
+    header: bool = True,
 ) -> None:
     """Print each record as soon as it comes, as a line of JSON or of CSV."""
-    if form is Format.CSV:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8")
-        # Unquoted, a semicolon would start a new cell in many countries.
-        writer = csv.writer(
-            sys.stdout, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n"
-        )
-        print(",".join(fields))
+    if form is Format.CSV and header:
+        show(",".join(fields))
     for record in records:
         if form is Format.CSV:
-            writer.writerow(csv_cell(record[field]) for field in fields)
+            show_data(_csv_line(record.get(field) for field in fields))
         else:
-            print(json.dumps({field: record[field] for field in fields}))
-        sys.stdout.flush()
+            show(json.dumps({field: record[field] for field in fields}))
+
+
+def clock(seconds: float) -> str:
+    """Return such as 1:02:03.45."""
+    minutes, hundredths = divmod(round(100 * seconds), 6000)
+    return f"{minutes // 60}:{minutes % 60:02}:{hundredths / 100:05.2f}"
+
+
+def cell(value: object, style: str) -> str:
+    """Format a value for a table, in which None is blank."""
+    return "" if value is None else format(value, style)

@@ -1,144 +1,231 @@
-"""Ask who speaks when: `segment`, and the hint at it that `identify` gives."""
+"""Ask who speaks when: `segment` with a model, and `diarize` without."""
 
-import io
-import os
-import shlex
-import sys
-from collections import defaultdict
-from copy import copy
-from importlib.util import find_spec
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ._options import AsCsv, AsJson, FalseAcceptRate, Model, System
-from ._output import listed, tell
-from ._speakers import Speakers
-from ._timeline import PICTURES, PRINTERS, Timeline
+from .._text import listed
+from ._batch import Batch
+from ._enroll import add_speech
+from ._models import (
+    editing,
+    new_models,
+    open_model,
+    recognizer_of,
+    set_strangers,
+    system_of,
+)
+from ._options import (
+    AsCsv,
+    AsJson,
+    FalseAcceptRate,
+    Files,
+    Force,
+    Jobs,
+    Model,
+    MovedEncoder,
+    NewEncoder,
+    NumberOfSpeakers,
+    System,
+    Track,
+)
+from ._output import tell
+from ._timeline import Timelines
 
-# `identify` looks for several voices in its first few files, in this much of each,
-# unless the second speaker scores under this share of the first one's score.
-HINTED_FILES, _LOOK_SECONDS, _SUSPICIOUS_SHARE = 20, 300, 0.15
-# A speaker is clearly there after this long with this score.
-_CLEAR_SECONDS, _CLEAR_SCORE = 3.0, 3.0
+if TYPE_CHECKING:
+    from ..diarization import Turn
+
+AsRttm = Annotated[bool, typer.Option("--rttm", help="Print RTTM.")]
+AsLabels = Annotated[bool, typer.Option("--audacity", help="Print Audacity labels.")]
+AsText = Annotated[
+    bool, typer.Option("--text", help="Print the transcript in paragraphs.")
+]
+OnlyTimes = Annotated[
+    bool,
+    typer.Option("--talking-times", help="Print those alone: a table, JSON or CSV."),
+]
+Outputs = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="Also write .html, .csv, .json, .rttm, .txt (Audacity labels), .png, .pdf "
+        "or .svg. With --transcript, .srt, .vtt, .json and .txt get the text. {name} "
+        "stands for each recording; repeatable.",
+    ),
+]
+Transcript = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FILE",
+        help="SRT, WebVTT or Whisper's JSON, to print with the speakers.",
+    ),
+]
+Voices = Annotated[
+    Path | None,
+    typer.Option(
+        "--write-voices", metavar="FOLDER", help="Write each person's speech as WAV."
+    ),
+]
+Namings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--enroll",
+        metavar="VOICE=NAME",
+        help="Enroll a voice that this command finds, such as 'unknown 1=Ada' or "
+        "'speaker 2=Bob'; repeatable.",
+    ),
+]
 
 
-def hint_at_segment(speakers: Speakers, file: str, scores: Any) -> None:
-    """Say so if a file, with these scores, clearly holds several enrolled voices."""
-    from ..features import Clip
+def _enroll_voices(
+    namings: list[str],
+    find_turns: Callable[[Any], list["Turn"]],
+    files: list[str],
+    batch: Batch,
+    model: str,
+    encoder: str | None,
+) -> None:
+    """Add the speech of voices that are found to a model file, which may be new."""
+    from ..datasets import clean_name
+    from ..diarization import voice_clips
 
-    if speakers.system != System.RECOGNIZER or len(scores) < 2:
-        return
-    *_, second, first = sorted(scores)
-    alone = first >= _CLEAR_SCORE and second < _SUSPICIOUS_SHARE * first
-    if alone or not Path(file).is_file():  # A pipe can be read only once.
-        return
-    model = copy(speakers.classifier).set_params(unknown_label=speakers.stranger_label)
-    turns = model.segment(Clip(file, 0, _LOOK_SECONDS))
-    seconds: defaultdict[Any, float] = defaultdict(float)
-    for start, end, speaker, score in turns:
-        if score >= _CLEAR_SCORE and speaker != model.unknown_label:
-            seconds[speaker] += end - start
-    heard = [speaker for speaker, total in seconds.items() if total >= _CLEAR_SECONDS]
-    if len(heard) > 1:
-        command = shlex.join(["pbsom", "segment", speakers.path, file])
-        tell(
-            f"Note: {file!r} holds several enrolled voices: {listed(heard)}. To see "
-            f"who speaks when, run: {command}"
+    pairs = [[clean_name(part) for part in one.split("=", 1)] for one in namings]
+    if len(files) != 1 or not all(len(pair) == 2 and all(pair) for pair in pairs):
+        raise ValueError("--enroll takes VOICE=NAME, and goes with one recording.")
+    with editing(model, create=True) as file:
+        if file.model is None:
+            file.model = new_models([System.RECOGNIZER], None, 0, encoder)["recognizer"]
+        system, audio = (
+            system_of(file.model, encoder, **batch.work),
+            batch.audio(files[0]),
         )
-
-
-def _check_output(path: Path, force: bool, inputs: tuple[str, ...]) -> None:
-    """Refuse, before the long work, a file that cannot or should not be written."""
-    name, extension = repr(str(path)), path.suffix.lower()
-    if extension not in (*PRINTERS, *PICTURES):
-        raise ValueError(
-            f"The extension of {name} names no format. Use one of "
-            f"{', '.join((*PRINTERS, *PICTURES))}; .txt is for Audacity labels."
-        )
-    if extension in PICTURES and not find_spec("matplotlib"):
-        raise ImportError(f"{name} needs matplotlib: pip install 'sklearn_pbsom[plot]'")
-    if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)) or path.is_dir():
-        raise ValueError(f"Cannot write {name}. Name a file in a writable folder.")
-    if path.exists() and any(Path(x).exists() and path.samefile(x) for x in inputs):
-        raise ValueError(f"{name} is the model or the recording. Give another name.")
-    if path.exists() and not force:
-        raise ValueError(f"{name} exists. Give another name, or --force to replace it.")
+        turns = find_turns(audio)
+        own = [(voice_clips(audio, turns, voice), name) for voice, name in pairs]
+        clips = [clip for some, _ in own for clip in some]
+        names = [name for some, name in own for _ in some]
+        # A short turn may hold too little speech, which is no fault of the user's.
+        added = add_speech(system, clips, names, on_error=lambda *_: None)
+        if missing := {*system.labels_for(names)} - {*system.speakers}:
+            raise ValueError(f"There is too little speech to enroll {listed(missing)}.")
+    tell(f"Enrolled {listed(added) or 'nothing new'} in {model}.")
 
 
 def segment(
     model: Model,
-    file: Annotated[str, typer.Argument(metavar="FILE", help="The recording.")],
+    files: Files,
     present: Annotated[
         list[str] | None,
         typer.Option(
-            "--speaker", "-s", metavar="NAME", help="Look only for them; repeatable."
+            "--speaker",
+            "-s",
+            metavar="NAME",
+            help="Name only them; the others come out as unknown. Repeatable.",
         ),
     ] = None,
     closed_set: Annotated[
         bool, typer.Option("--closed-set", help="Give every voice a name.")
     ] = False,
     false_accept_rate: FalseAcceptRate = None,
+    namings: Namings = None,
+    transcript: Transcript = None,
+    encoder: MovedEncoder = None,
+    track: Track = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
-    as_rttm: Annotated[bool, typer.Option("--rttm", help="Print RTTM.")] = False,
-    as_labels: Annotated[
-        bool, typer.Option("--audacity", help="Print Audacity labels.")
-    ] = False,
-    outputs: Annotated[
-        list[Path] | None,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="Also write .csv, .json, .rttm, .txt (Audacity labels), or a picture "
-            "as .png, .pdf or .svg; repeatable.",
-        ),
-    ] = None,
-    force: Annotated[
-        bool, typer.Option("--force", help="Replace output files that exist.")
-    ] = False,
+    as_rttm: AsRttm = False,
+    as_labels: AsLabels = False,
+    as_text: AsText = False,
+    only_times: OnlyTimes = False,
+    outputs: Outputs = None,
+    voices: Voices = None,
+    force: Force = False,
+    jobs: Jobs = None,
 ) -> None:
-    """Tell who speaks when in a recording, and for how long.
+    """Tell which enrolled speaker talks when, and for how long.
 
     To start, label about 15 s of each voice in Audacity, export the labels, and run
-    'pbsom enroll MODEL FILE --labels LABELS'.
+    'pbsom enroll MODEL FILE --labels LABELS'. Or run 'pbsom diarize FILE'.
     """
-    from .._runtime import progress_bar
+    formats = {"jsonl": as_json, "csv": as_csv, "rttm": as_rttm, "audacity": as_labels}
+    timelines = Timelines(
+        formats | {"txt": as_text}, only_times, outputs or [], transcript, voices, force
+    )
+    batch = Batch(jobs, track=track)
+    given, files = files, batch.files(files)
+    timelines.check(given, files, model)
 
-    flags = {".jsonl": as_json, ".csv": as_csv, ".rttm": as_rttm, ".txt": as_labels}
-    printers = [PRINTERS[extension] for extension, asked in flags.items() if asked]
-    if len(printers) > 1:
-        raise ValueError(
-            "Give only one of --json, --csv, --rttm and --audacity. For several "
-            "formats, repeat --output."
-        )
-    for path in outputs or ():
-        _check_output(path, force, (model, file))
-    speakers = Speakers.open(model, false_accept_rate)
-    if speakers.system != System.RECOGNIZER:
-        raise ValueError(
-            f"The system of {model!r} is {speakers.system}, and only the recognizer "
-            "segments. Enroll into a new model file, without --system."
-        )
-    wanted = [speakers.label_for(name) for name in present] if present else None
-    speakers.classifier.unknown_label = None if closed_set else speakers.stranger_label
-    with progress_bar("Listening", None, visible=sys.stderr.isatty()):
-        turns = speakers.classifier.segment(file, speakers=wanted)
+    def segmenter() -> Callable[[Any], list["Turn"]]:
+        system = open_model(model, encoder, false_accept_rate)
+        recognizer = recognizer_of(system, "segments")
+        set_strangers(system, closed_set)
+        recognizer.set_params(verbose=batch.shows_progress and len(files) == 1)
+        wanted = [system.label_for(name) for name in present] if present else None
+        return partial(recognizer.segment, speakers=wanted)
 
-    timeline = Timeline.of(file, turns, speakers.labels)
-    for path in outputs or ():
-        timeline.write(path)
-    if not turns:
-        tell(f"There is no speech in {file!r}.")
-    if printers:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8")
-        printers[0](timeline)
-    elif turns:
-        timeline.print_turns()
-        print()
-        timeline.print_talking_times()
-    if outputs:
-        tell(f"Wrote {listed(outputs, len(outputs))}.")
+    if namings:
+        _enroll_voices(namings, segmenter(), files, batch, model, encoder)
+    timelines.deliver(batch.map(segmenter(), files), batch)
+    batch.finish()
+
+
+def diarize(
+    files: Files,
+    n_speakers: NumberOfSpeakers = None,
+    min_speakers: Annotated[
+        int, typer.Option(min=1, metavar="N", help="The fewest who speak.")
+    ] = 1,
+    max_speakers: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="The most who speak.")
+    ] = None,
+    namings: Namings = None,
+    model: Annotated[
+        str | None,
+        typer.Option("--model", metavar="MODEL", help="The model file for --enroll."),
+    ] = None,
+    transcript: Transcript = None,
+    encoder: NewEncoder = "classical",
+    track: Track = None,
+    as_json: AsJson = False,
+    as_csv: AsCsv = False,
+    as_rttm: AsRttm = False,
+    as_labels: AsLabels = False,
+    as_text: AsText = False,
+    only_times: OnlyTimes = False,
+    outputs: Outputs = None,
+    voices: Voices = None,
+    force: Force = False,
+    jobs: Jobs = None,
+) -> None:
+    """Tell who speaks when, with nobody enrolled.
+
+    The voices of each recording are 'speaker 1', 'speaker 2' and so on.
+    """
+    from ..diarization import SpeakerDiarizer
+
+    if bool(namings) != bool(model):
+        raise ValueError("--enroll and --model go together. For names, run 'segment'.")
+    formats = {"jsonl": as_json, "csv": as_csv, "rttm": as_rttm, "audacity": as_labels}
+    timelines = Timelines(
+        formats | {"txt": as_text}, only_times, outputs or [], transcript, voices, force
+    )
+    batch = Batch(jobs, track=track)
+    given, files = files, batch.files(files)
+    timelines.check(given, files)
+    find_turns = SpeakerDiarizer(
+        n_speakers,
+        min_speakers=min_speakers,
+        max_speakers=max_speakers,
+        encoder=encoder,
+        verbose=batch.shows_progress and len(files) == 1,
+    ).diarize
+    if namings and model:
+        find_turns = cache(find_turns)
+        for_model = None if Path(model).exists() else encoder
+        _enroll_voices(namings, find_turns, files, batch, model, for_model)
+    timelines.deliver(batch.map(find_turns, files), batch)
+    batch.finish()

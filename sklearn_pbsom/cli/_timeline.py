@@ -1,152 +1,253 @@
-"""Turns as a table, and in the formats that other programs read."""
+"""Where the turns of `segment` and `diarize` go: tables, data, pictures and audio."""
 
-import json
-import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+import sys
+from collections import Counter
+from collections.abc import Iterable
 from contextlib import redirect_stdout
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from ._output import Format, csv_cell, escaped, print_records, print_table
+from .._text import escaped, listed
+from ._batch import Batch
+from ._output import (
+    Format,
+    clock,
+    print_records,
+    print_table,
+    say,
+    show,
+    show_data,
+    tell,
+)
 
 if TYPE_CHECKING:
-    from ..speaker import Turn
+    from ..diarization import Turn
+
+_PICTURES = (".png", ".pdf", ".svg")
+_FOR_MANY = (".csv", ".json", ".jsonl", ".rttm")
+_NAME = "{name}"  # In a path, the name of each recording.
+_TIME_FIELDS = "voice", "seconds", "share", "turns"
 
 
-def _unlike(word: str, taken: Collection[str]) -> str:
-    while word in taken:
-        word += "_"
-    return word
+def _own(path: str, file: str) -> Path:
+    return Path(path.replace(_NAME, Path(file).stem))
 
 
-def _clock(seconds: float) -> str:
-    """Return such as 1:02:03.45."""
-    minutes, hundredths = divmod(round(100 * seconds), 6000)
-    return f"{minutes // 60}:{minutes % 60:02}:{hundredths / 100:05.2f}"
+def _time_records(turns: list["Turn"]) -> list[dict[str, Any]]:
+    from ..diarization import talking_times
+
+    times, n_turns = talking_times(turns), Counter(turn.voice for turn in turns)
+    total = sum(times.values())
+    rows = ((who, own, own / total, n_turns[who]) for who, own in times.items())
+    return [dict(zip(_TIME_FIELDS, row, strict=True)) for row in rows]
 
 
-def _rttm_word(text: str) -> str:
-    """Return one field that readers neither split, unquote nor take for missing."""
-    word = re.sub(r'[\s";]', "_", escaped(re.sub(r"\s", "_", text)))
-    missing = re.fullmatch(r"(?i)|<na>|#?n/?a|-?nan|null|none|-?1\.#.*", word)
-    return f"{word}_" if missing else str(csv_cell(word))
+def _print_times(turns: list["Turn"]) -> None:
+    print_table(
+        {"Talking time": ">", "Share": ">", "Turns": ">", "Speaker": "<"},
+        (
+            (clock(one["seconds"]), f"{one['share']:.0%}", one["turns"], one["voice"])
+            for one in _time_records(turns)
+        ),
+    )
 
 
-class Timeline(NamedTuple):
-    """The turns of a recording, in which a stranger's speaker is None.
+def _draw(turns: list["Turn"], path: Path, file: str) -> None:
+    from matplotlib.figure import Figure
 
-    `stranger` is what to call one: a word that is no enrolled speaker's name.
+    from ..plot import TimelineDisplay, save_figure
+
+    height = 1.5 + 0.32 * len({turn.voice for turn in turns})
+    figure = Figure((10, height), layout="constrained")
+    TimelineDisplay.from_predictions(
+        turns,
+        unknown_label=next((t.speaker for t in turns if t.speaker != t.voice), None),
+        name=Path(file).name,
+        ax=figure.add_subplot(),
+    )
+    save_figure(figure, path)
+
+
+@dataclass
+class Timelines:
+    """The output options of a command that finds turns.
+
+    `formats` tells for each format of stdout whether it was asked for.
     """
 
-    recording: str
-    turns: Sequence["Turn"]
-    stranger: str
+    formats: dict[str, bool]
+    only_times: bool
+    outputs: list[str]
+    transcript: str | None
+    voices: Path | None
+    force: bool
+    format: str | None = field(default=None, init=False)
+    several: bool = field(default=False, init=False)
 
-    @classmethod
-    def of(
-        cls, recording: str, turns: Iterable["Turn"], enrolled: Collection[Any]
-    ) -> "Timeline":
-        """Take the turns of speakers who are not `enrolled` for strangers'."""
-        known = set(enrolled)
-        turns = [t if t.speaker in known else t._replace(speaker=None) for t in turns]
-        return cls(recording, turns, _unlike("unknown", set(map(str, known))))
-
-    def named(self) -> list["Turn"]:
-        """Return the turns with text for every speaker."""
-        return [
-            turn._replace(
-                speaker=self.stranger if turn.speaker is None else str(turn.speaker)
+    def _content(self, path: str) -> str:
+        """Tell what a file gets, from its extension."""
+        suffix = Path(path).suffix.lower()
+        if suffix in (".srt", ".vtt") and not self.transcript:
+            raise ValueError(f"{path!r} needs the text. Give --transcript FILE.")
+        if self.transcript and suffix in (".srt", ".vtt", ".json", ".txt"):
+            return "transcript"
+        kinds = dict.fromkeys((*_FOR_MANY, ".txt"), "turns") | {".html": "report"}
+        kinds |= dict.fromkeys(_PICTURES, "picture")
+        if suffix not in kinds:
+            raise ValueError(
+                f"The extension of {path!r} names no format. Use one of "
+                f"{', '.join(kinds)}, .srt or .vtt; .txt is for Audacity labels."
             )
-            for turn in self.turns
-        ]
+        return kinds[suffix]
 
-    def print_turns(self) -> None:
-        """Print a table of the turns."""
-        print_table(
-            {"Start": ">", "End": ">", "Score": ">", "Speaker": "<"},
-            (
-                (_clock(start), _clock(end), f"{score:.2f}", speaker)
-                for start, end, speaker, score in self.named()
-            ),
-        )
+    def _holds_all(self, path: str) -> bool:
+        shared = _NAME not in path and Path(path).suffix.lower() in _FOR_MANY
+        return self.several and shared and self._content(path) == "turns"
 
-    def print_talking_times(self) -> None:
-        """Print a table of the speakers, the most talkative first."""
-        lengths: dict[str, list[float]] = {}
-        for start, end, speaker, _ in self.named():
-            lengths.setdefault(speaker, []).append(end - start)
-        total = sum(map(sum, lengths.values()))
-        print_table(
-            {"Talking time": ">", "Share": ">", "Turns": ">", "Speaker": "<"},
-            (
-                (_clock(sum(own)), f"{sum(own) / total:.0%}", len(own), speaker)
-                for speaker, own in sorted(lengths.items(), key=lambda x: -sum(x[1]))
-            ),
-        )
+    def check(self, given: list[str], files: list[str], *inputs: str) -> None:
+        """Refuse, before the long work, what cannot or should not be written."""
+        from ..transcripts import read_transcript
 
-    def _print_records(self, form: Format) -> None:
-        fields = "start", "end", "speaker", "score"
-        print_records(form, fields, (turn._asdict() for turn in self.turns))
+        self.several = given[:1] != files
+        self._choose_format()
+        self._check_room_for(files)
+        read = {Path(path).resolve() for path in (*files, *inputs)}
+        for file in files if self.transcript else ():
+            read_transcript(text := _own(self.transcript or "", file))
+            read.add(text.resolve())
+        for path in self.outputs:
+            for target in {_own(path, file) for file in files}:
+                self._check_target(target, self._content(path), read)
 
-    def print_csv(self) -> None:
-        """Print CSV, in which a stranger's name is empty."""
-        self._print_records(Format.CSV)
+    def _choose_format(self) -> None:
+        asked = [name for name, chosen in self.formats.items() if chosen]
+        if len(asked) > 1:
+            raise ValueError(
+                "Give only one of --json, --csv, --rttm, --audacity and --text. For "
+                "several formats, repeat --output."
+            )
+        self.format = next(iter(asked), None)
+        if self.only_times and self.format not in (None, "jsonl", "csv"):
+            raise ValueError("--talking-times prints a table, --json or --csv.")
+        if self.format == "txt" and not self.transcript:
+            raise ValueError("--text needs the text. Give --transcript FILE.")
 
-    def print_json_lines(self) -> None:
-        """Print one object a line, in which a stranger's name is null."""
-        self._print_records(Format.JSON)
+    def _check_room_for(self, files: list[str]) -> None:
+        """Refuse outputs in which the recordings would be mixed up."""
+        from ..transcripts import format_turns
 
-    def print_json(self) -> None:
-        """Print the same objects as one array."""
-        print(json.dumps([turn._asdict() for turn in self.turns], indent=2))
+        suffixes = {Path(path).suffix.lower()[1:] for path in self.outputs}
+        for kind in {self.format, *suffixes} & {"rttm", "audacity"}:
+            format_turns(dict.fromkeys(files, ()), kind or "")
+        paths = [path for path in self.outputs if not self._holds_all(path)]
+        paths += filter(None, (self.transcript, self.voices and _NAME))
+        for path in paths:
+            if len({_own(path, file) for file in files}) < len(files):
+                raise ValueError(
+                    f"Each recording needs a file of its own for {path!r}. Put {_NAME} "
+                    "in the path, and give recordings with different names."
+                )
 
-    def print_rttm(self) -> None:
-        """Print NIST's Rich Transcription Time Marked lines."""
-        turns, recording = self.named(), _rttm_word(Path(self.recording).stem)
-        words: dict[str, str] = {}
-        # "a b" and "a_b" have to stay two people, and the second keeps its name.
-        for name in sorted(
-            {t.speaker for t in turns}, key=lambda n: (_rttm_word(n) != n, n)
-        ):
-            words[name] = _unlike(_rttm_word(name), words.values())
-        for start, end, speaker, _ in turns:
-            times = f"{start:.3f} {end - start:.3f}"
-            print(f"SPEAKER {recording} 1 {times} <NA> <NA> {words[speaker]} <NA> <NA>")
+    def _check_target(self, path: Path, content: str, read: set[Path]) -> None:
+        from ..transcripts import check_output
 
-    def print_labels(self) -> None:
-        """Print a label track for Audacity."""
-        for start, end, speaker, _ in self.named():
-            print(f"{start:.6f}\t{end:.6f}\t{csv_cell(speaker)}")
+        if path.resolve() in read:
+            raise ValueError(
+                f"{str(path)!r} is the model or the recording, or its transcript. Give "
+                "another name."
+            )
+        Batch.check_output(path, self.force)
+        if content == "picture":
+            from ..plot import check_figure_path
 
-    def write(self, path: Path) -> None:
-        """Write a file in the format that its extension stands for."""
-        if printer := PRINTERS.get(path.suffix.lower()):
-            with path.open("w", encoding="utf-8") as file, redirect_stdout(file):
-                printer(self)
+            check_figure_path(path)
         else:
-            self._draw(path)
+            check_output(path, content)
 
-    def _draw(self, path: Path) -> None:
-        from matplotlib.figure import Figure
+    def deliver(
+        self, results: Iterable[tuple[str, list["Turn"]]], batch: Batch
+    ) -> None:
+        """Write and print the turns of each recording as they come."""
+        from ..transcripts import label_transcript, write_turns
 
-        from ..plot import TimelineDisplay
+        found, written = dict[str, Any](), []
+        for file, turns in results:
+            if not turns:
+                tell(f"There is no speech in {file!r}.")
+            text = self.transcript and label_transcript(
+                _own(self.transcript, file), turns
+            )
+            written += self._write(file, batch.audio(file), turns, text)
+            self._print(file, turns, text, is_first=not found)
+            found[file] = turns
+        for path in filter(self._holds_all, self.outputs if found else ()):
+            write_turns(found, path)
+            written.append(Path(path))
+        if written:
+            tell(f"Wrote {listed(written, 20)}.")
 
-        n_rows = len({turn.speaker for turn in self.turns})
-        figure = Figure((10, 1.5 + 0.32 * n_rows), layout="constrained")
-        TimelineDisplay.from_predictions(
-            self.named(),
-            unknown_label=self.stranger,
-            name=Path(self.recording).name,
-            ax=figure.add_subplot(),
-        )
-        figure.savefig(path, dpi=150)
+    def _write(
+        self, file: str, audio: Any, turns: list["Turn"], text: Any
+    ) -> list[Path]:
+        from ..diarization import write_voices
+        from ..transcripts import write_report, write_turns
 
+        written = []
+        if self.voices:
+            prefix = f"{Path(file).stem} " * self.several
+            options: Any = {"prefix": prefix, "overwrite": self.force}
+            written += write_voices(audio, turns, self.voices, **options).values()
+        for path in self.outputs:
+            if self._holds_all(path):
+                continue
+            written.append(target := _own(path, file))
+            match self._content(path):
+                case "turns":
+                    write_turns(turns, target, recording=file)
+                case "transcript":
+                    text.save(target)
+                case "report":
+                    write_report(turns, target, recording=file, transcript=text)
+                case "picture":
+                    _draw(turns, target, file)
+        return written
 
-PRINTERS: dict[str, Callable[[Timeline], None]] = {
-    ".csv": Timeline.print_csv,
-    ".json": Timeline.print_json,
-    ".jsonl": Timeline.print_json_lines,
-    ".rttm": Timeline.print_rttm,
-    ".txt": Timeline.print_labels,
-}
-PICTURES = (".png", ".pdf", ".svg")
+    def _print(self, file: str, turns: list["Turn"], text: Any, is_first: bool) -> None:
+        from ..transcripts import Cue, format_turns
+
+        form = {"jsonl": Format.JSON, "csv": Format.CSV}.get(self.format or "")
+        if self.several and self.format in (None, "txt"):
+            show(end="" if is_first else "\n")
+            say(f"{file}:")
+        if form and (self.only_times or text is not None):
+            fields = _TIME_FIELDS if self.only_times else Cue._fields
+            rows = _time_records(turns) if self.only_times else map(Cue._asdict, text)
+            records = ({"file": file} | row for row in rows)
+            print_records(form, ("file",) * self.several + fields, records, is_first)
+        elif self.format and self.format != "txt":
+            given: Any = {file: turns} if self.several else turns
+            data = format_turns(given, self.format, recording=file)
+            has_header = form is Format.CSV
+            show_data(data.partition("\n")[2] if has_header and not is_first else data)
+        elif text is not None and not self.only_times:
+            data = text.to_string(self.format)
+            on_terminal = sys.stdout.isatty()
+            show_data(
+                "\n".join(map(escaped, data.split("\n"))) if on_terminal else data
+            )
+        elif turns:
+            if not self.only_times:
+                print_table(
+                    {"Start": ">", "End": ">", "Score": ">", "Speaker": "<"},
+                    (
+                        (clock(t.start), clock(t.end), f"{t.score:.2f}", t.voice)
+                        for t in turns
+                    ),
+                )
+                show()
+            _print_times(turns)
+            return
+        if turns and sys.stderr.isatty() and not self.only_times:
+            with redirect_stdout(sys.stderr):
+                _print_times(turns)

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 import typer
 
+from .._text import counted, listed
 from ._batch import Batch
-from ._options import AsCsv, AsJson, Jobs, Seed, SkipBad, Source, System
-from ._output import Format, counted, listed, print_records, print_table, say, tell
-from ._sources import Ledger, Recordings, editing, fingerprints
-from ._speakers import DEFAULT_COMPONENTS, Speakers, new_model
+from ._models import editing
+from ._options import DEFAULT_COMPONENTS, AsCsv, AsJson, Jobs, Seed, SkipBad, Source
+from ._output import Format, print_records, print_table, show, tell
 
 _ROWS = {
     "accuracy": "Accuracy",
@@ -115,7 +115,8 @@ def tune(
     Gaussians, how they are trained or adapted, and how much to allow for other
     microphones. Ctrl-C saves the best so far.
     """
-    from ..evaluation import tune_identifier
+    from ..evaluation import Recordings, tune_identifier
+    from ..speaker import make_system
 
     form, batch = Format.chosen(as_json, as_csv), Batch(jobs)
     with editing(model, create=True) as file:
@@ -124,16 +125,14 @@ def tune(
                 f"{model!r} exists. Give the name of a new file, or --force to replace "
                 "it and all its speakers."
             )
-        recordings = Recordings.read(source).without_copies()
-        untuned = new_model(System(system), components, seed)
-        front = Speakers(untuned)
-        read = batch.map(lambda x: len(front.features(x)), recordings.clips, "Reading")
-        usable = [index for index, _ in read]
-        if not skip_bad:
-            batch.require_all()
-        recordings = recordings.only(usable)
+        given = Recordings.read(source)
+        distinct = given.without_copies()
+        if n_copies := len(given.clips) - len(distinct.clips):
+            tell(f"Left out {counted(n_copies, 'duplicate clip')}.")
+        recordings = distinct.usable(batch.fail, **batch.work)
+        batch.require_all(skip_bad)
         tuning = tune_identifier(
-            untuned,
+            make_system(system.value, n_components=components, random_state=seed),
             *recordings,
             clip_seconds=clip_seconds,
             n_candidates=candidates,
@@ -143,14 +142,13 @@ def tune(
             verbose=batch.shows_progress,
         )
         file.model, file.notes = tuning.model, {}
-        Ledger(file.notes).add(fingerprints(recordings.clips), recordings.names)
 
     records = [_record("untuned", tuning.untuned), _record("best", tuning.tuned)]
     if form is Format.TABLE:
         rows = ([_ROWS[k], *(_cell(k, one[k]) for one in records)] for k in _ROWS)
         print_table({"Settings": "<", "untuned": ">", "best": ">"}, rows)
-        print()
+        show()
     else:
         print_records(form, ("settings", *_ROWS), records)
     for note in _notes(tuning, model, len(set(recordings.names))):
-        (say if form is Format.TABLE else tell)(note)
+        form.note(note)

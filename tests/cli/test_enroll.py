@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 
 from sklearn_pbsom import Clip, SpeakerRecognizer, load, save
 from sklearn_pbsom.datasets import load_speakers
+from sklearn_pbsom.encoders._network import _open
 
 
 def assert_scores_as(path, clips, names):
@@ -51,7 +52,7 @@ def test_a_manifest_with_times_and_audacity_labels(pbsom):
 
 
 def test_strangers_in_labels_from_segment_are_not_enrolled(pbsom):
-    Path("a.txt").write_text("0\t4\tada\n4\t8\tunknown\n")
+    Path("a.txt").write_text("0\t4\tada\n4\t6\tunknown\n6\t8\tunknown 2\n")
     assert "saying 'unknown'" in pbsom("enroll a.pbsom talk.wav --labels a.txt").err
     assert load("a.pbsom").classes_.tolist() == ["ada"]
 
@@ -63,10 +64,48 @@ def test_a_name_is_the_same_however_it_is_typed(pbsom):
     assert pbsom("forget x.pbsom", "Zoe\u0308 K").code == 0
 
 
-def test_likely_slips_get_a_warning(pbsom):
-    done = pbsom("enroll m.pbsom --name Ada voices/bob")
-    assert "'Ada' and 'ada' count as two" in done.err
-    assert "same audio is given for several speakers: 'Ada', 'bob'" in done.err
+def test_the_same_audio_under_two_names_gets_warnings(pbsom):
+    done = pbsom("enroll m.pbsom --name Robert voices/bob")
+    assert done.code == 0
+    assert "same audio is given for several speakers: 'Robert' and 'bob'" in done.err
+    assert "Warning: These sound alike: 'Robert' and 'bob'" in done.err
+
+
+def test_another_voice_is_enrolled_only_by_force(pbsom):
+    before = Path("m.pbsom").read_bytes()
+    refused = pbsom("enroll m.pbsom --name ada bob.wav")
+    assert (refused.code, Path("m.pbsom").read_bytes()) == (2, before)
+    assert "another voice: 'bob.wav' as 'ada'" in refused.err
+    forced = pbsom("enroll m.pbsom --name ada bob.wav --force --json")
+    assert (forced.code, forced.records[0]["clips"]) == (0, 1)
+    assert forced.err.startswith("Warning: This is clearly another voice")
+
+
+def test_a_network_and_its_new_place(pbsom, make_network):
+    shutil.copy(make_network(), "net.onnx")
+    done = pbsom("enroll x.pbsom voices --encoder net.onnx --no-fuse")
+    assert (done.code, "campplus" in done.err, load("x.pbsom").fuse) == (
+        0,
+        False,
+        False,
+    )
+    assert pbsom("info x.pbsom --json").records[0]["encoder"] == "net.onnx"
+    answers = pbsom("identify x.pbsom ada.wav bob.wav --json").records
+    Path("net.onnx").rename("moved.onnx")
+    _open.cache_clear()
+    lost = pbsom("identify x.pbsom ada.wav bob.wav")
+    assert (lost.code, lost.err.count("--encoder PATH")) == (2, 1)
+    line = "identify x.pbsom ada.wav bob.wav --json --encoder"
+    assert pbsom(line, "moved.onnx").records == answers
+    assert "is another" in pbsom(line, str(make_network(seed=1))).err
+    assert pbsom("enroll x.pbsom voices --encoder moved.onnx").code == 0
+    assert load("x.pbsom").encoder == "moved.onnx"
+
+
+def test_only_a_new_classical_model_gets_the_hint(pbsom):
+    assert pbsom("enroll x.pbsom voices").err.count("--encoder campplus") == 1
+    assert pbsom("enroll x.pbsom others").err == ""
+    assert pbsom("enroll y.pbsom others --system em --components 2").err == ""
 
 
 @pytest.mark.parametrize("model", ["m.pbsom", "em.pbsom"])
@@ -86,7 +125,7 @@ def test_a_failure_names_every_bad_file_and_changes_nothing(pbsom, model):
 def test_forget_leaves_no_trace(pbsom, model):
     before = Path(model).read_bytes()
     pbsom(f"enroll {model} others/dev --name", "Devendra Long-Name")
-    assert b"Devendra" in Path(model).read_bytes()
+    assert "Devendra Long-Name" in load(model).classes_
     assert pbsom(f"forget {model}", "Devendra Long-Name").code == 0
     assert Path(model).read_bytes() == before
     assert pbsom(f"forget {model} ada nobody").code == 2
@@ -133,6 +172,26 @@ def test_info(pbsom):
         ("enroll m.pbsom others --system em", "its system is recognizer"),
         ("enroll em.pbsom others --components 8", "em with 4 components"),
         ("enroll x.pbsom voices --components 8", "Add --system"),
+        ("enroll x.pbsom voices --encoder gone.onnx", "no encoder 'gone.onnx'"),
+        ("enroll x.pbsom voices --system em --encoder a.onnx", "Only the recognizer"),
+        ("enroll x.pbsom voices --no-fuse", "needs a network"),
+        ("enroll m.pbsom others --no-fuse", "The model exists"),
+        ("enroll m.pbsom --name Ada dev.wav", "'Ada' and 'ada' differ only by case"),
+        ("enroll m.pbsom --name dev broken.wav --skip-bad", "None of the recordings"),
+        ("identify m.pbsom ada.wav --encoder ada.wav", "'ada.wav' is another"),
+        ("identify m.pbsom ada.wav --track 1", "track"),
+        ("rename m.pbsom ada bob", "'bob' is enrolled already"),
+        ("rename m.pbsom ada BOB", "'BOB' and 'bob' differ only by case"),
+        ("merge m.pbsom ada", "into whom"),
+        ("merge m.pbsom em.pbsom", "only the recognizer merges"),
+        ("forget m.pbsom ada --clip 1 --clip 9", "no clip for number 9"),
+        ("forget m.pbsom ada bob --clip 1", "one NAME"),
+        ("calibrate m.pbsom", "either"),
+        ("evaluate voices --seeds 2", "need --papers"),
+        ("compare ada.wav silence.wav", "no speech in 'silence.wav'"),
+        ("embed ada.wav -o bob.wav --force", "names no format"),
+        ("group voices -o gone/a.csv", "folder does not exist"),
+        ("listen em.pbsom ada.wav", "only the recognizer listens"),
         ("enroll x.pbsom voices --system em --components 5000", "frames for 5000"),
         ("identify gone.pbsom ada.wav", "no model file 'gone.pbsom'"),
         ("identify ada.wav m.pbsom", "not a sklearn_pbsom model"),

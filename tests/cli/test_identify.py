@@ -30,16 +30,46 @@ def test_json_gives_the_answers_of_the_estimator(pbsom):
     scores, names = model.score_speakers(FILES), model.predict(FILES)
     assert (done.code, done.err) == (0, "")
     assert done.records == [
-        {"file": file, "speaker": name or None, "score": pytest.approx(row.max())}
-        for file, name, row in zip(FILES, names.tolist(), scores, strict=True)
+        {
+            "file": file,
+            "speaker": name or None,
+            "score": pytest.approx(row.max()),
+            "nearest": model.classes_[row.argmax()],
+            "probability": pytest.approx(answer.candidates[0].probability),
+        }
+        for file, name, row, answer in zip(
+            FILES, names.tolist(), scores, model.identify(FILES), strict=True
+        )
     ]
     assert speakers(done)[:3] == ["ada", "bob", "cyd"]
+
+
+def test_top_lists_the_runners_up_in_every_format(pbsom):
+    model = load("m.pbsom")
+    scores = model.score_speakers("bob.wav")[0]
+    _, second, third = model.classes_[(-scores).argsort()].tolist()
+    found, silent = pbsom("identify m.pbsom bob.wav silence.wav --top 9 --json").records
+    assert [one["speaker"] for one in found["runners_up"]] == [second, third]
+    assert (silent["runners_up"], silent["probability"]) == ([], 0)
+    out = pbsom("identify m.pbsom bob.wav --top 2 --csv").out
+    (row,) = csv.DictReader(io.StringIO(out))
+    assert (row["nearest_2"], "nearest_3" in row) == (second, False)
+    assert float(row["score_2"]) == pytest.approx(sorted(scores)[1])
+    assert pbsom("identify m.pbsom bob.wav --top 2").out.endswith(f"or {second}\n")
+
+
+def test_verify_rejects_a_conversation(pbsom):
+    done = pbsom("verify m.pbsom ada talk.wav")
+    assert done.code == 1
+    assert "rejected: several voices" in done.out
 
 
 def test_a_stranger_is_nobody_unless_the_set_is_closed(pbsom):
     assert pbsom("calibrate m.pbsom others").code == 0
     assert speakers(pbsom("identify m.pbsom dev.wav --json")) == [None]
-    assert "(unknown voice)" in pbsom("identify m.pbsom dev.wav").out
+    (nearest,) = load("m.pbsom").predict("dev.wav")
+    table = pbsom("identify m.pbsom dev.wav").out
+    assert f"(unknown voice) nearest: {nearest}" in table
     for option in ("--closed-set", "--false-accept-rate 0.9999999"):
         assert speakers(pbsom(f"identify m.pbsom dev.wav --json {option}")) != [None]
 
@@ -100,9 +130,11 @@ def test_integer_labels_stay_integers(pbsom):
     assert "are numbers" in pbsom("enroll n.pbsom --name dev dev.wav").err
     assert speakers(pbsom("identify n.pbsom --json", *FILES[:3])) == [0, 10, 7]
     assert pbsom("verify n.pbsom 0 ada.wav").code == 0
+    assert "Counted as strangers: 'dev'." in pbsom("calibrate n.pbsom others").out
+    assert pbsom("rename n.pbsom 10 11").code == 0
     assert pbsom("forget n.pbsom 0").code == 0
     model = load("n.pbsom")
-    assert (model.classes_.tolist(), model.unknown_label) == ([7, 10], -1)
+    assert (model.classes_.tolist(), model.unknown_label) == ([7, 11], -1)
 
 
 def test_wrapped_models_from_python(pbsom):
