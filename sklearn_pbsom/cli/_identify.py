@@ -196,7 +196,7 @@ def listen(
     false_accept_rate: FalseAcceptRate = None,
     encoder: MovedEncoder = None,
 ) -> None:
-    """Follow live audio, and print a JSON line when the speaker changes.
+    """Print a JSON line for each change of speaker in live audio.
 
     For example: arecord -f S16_LE -r 16000 | pbsom listen voices.pbsom -
     """

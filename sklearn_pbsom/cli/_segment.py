@@ -155,9 +155,10 @@ def segment(
     timelines = Timelines(
         formats | {"txt": as_text}, only_times, outputs or [], transcript, voices, force
     )
-    batch = Batch(jobs, track=track)
-    given, files = files, batch.files(files)
-    timelines.check(given, files, model)
+    several = len(files) > 1 or Path(files[0]).is_dir()
+    batch = Batch(jobs, streaming=several, track=track)
+    files = batch.files(files)
+    timelines.check(files, several, model)
 
     def segmenter() -> Callable[[Any], list["Turn"]]:
         system = open_model(model, encoder, false_accept_rate)
@@ -213,9 +214,10 @@ def diarize(
     timelines = Timelines(
         formats | {"txt": as_text}, only_times, outputs or [], transcript, voices, force
     )
-    batch = Batch(jobs, track=track)
-    given, files = files, batch.files(files)
-    timelines.check(given, files)
+    several = len(files) > 1 or Path(files[0]).is_dir()
+    batch = Batch(jobs, streaming=several, track=track)
+    files = batch.files(files)
+    timelines.check(files, several)
     find_turns = SpeakerDiarizer(
         n_speakers,
         min_speakers=min_speakers,

@@ -105,11 +105,11 @@ class Timelines:
         shared = _NAME not in path and Path(path).suffix.lower() in _FOR_MANY
         return self.several and shared and self._content(path) == "turns"
 
-    def check(self, given: list[str], files: list[str], *inputs: str) -> None:
+    def check(self, files: list[str], several: bool, *inputs: str) -> None:
         """Refuse, before the long work, what cannot or should not be written."""
         from ..transcripts import read_transcript
 
-        self.several = given[:1] != files
+        self.several = several
         self._choose_format()
         self._check_room_for(files)
         read = {Path(path).resolve() for path in (*files, *inputs)}
