@@ -5,7 +5,7 @@ import numpy as np
 from ._diagonal_pass import diagonal_pass, log_products
 from ._form import Form, Quadratics
 from ._products import Array
-from ._softmax import LIMITS, NO_ROW_WEIGHTS, Outputs, read_only
+from ._softmax import LIMITS, NO_ROW_WEIGHTS, Outputs, owned, read_only
 
 
 class Diagonal(Form):
@@ -40,7 +40,7 @@ class Diagonal(Form):
         return np.maximum(covariances, lowest), n_raised
 
     def factorize(self, covariances: Array) -> Array:
-        if not covariances.min() > 0:
+        if not covariances.flat[covariances.argmin()] > 0:  # Also NaN; faster than min.
             raise np.linalg.LinAlgError("A variance is not positive.")
         return 1 / np.sqrt(covariances)
 
@@ -48,9 +48,8 @@ class Diagonal(Form):
         return factors * factors
 
     def log_determinants(self, factors: Array, n_features: int) -> Array:
-        logs = log_products(read_only(factors))
-        logs *= n_features // factors.shape[1]
-        return logs
+        logs = log_products(owned(factors))
+        return logs if factors.shape[1] > 1 else logs * n_features
 
     def log_volumes(self, covariances: Array, n_features: int) -> Array:
         return self.log_determinants(covariances, n_features)
@@ -76,13 +75,8 @@ class Diagonal(Form):
     def accumulate(
         self, X: Array, row_weights: Array, logits: Quadratics, out: Outputs
     ) -> tuple[Array, Array, Array]:
-        X, row_weights, offsets, means, factors, center = map(
-            read_only, (X, row_weights, *logits[:4])
-        )
-        limits = LIMITS[X.dtype]
-        return diagonal_pass(
-            X, row_weights, offsets, means, factors, center, limits, out
-        )
+        rows, parameters = map(read_only, (X, row_weights)), map(owned, logits[:4])
+        return diagonal_pass(*rows, *parameters, LIMITS[X.dtype][:], *out)
 
 
 class Spherical(Diagonal):

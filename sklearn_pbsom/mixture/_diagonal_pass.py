@@ -153,8 +153,10 @@ def diagonal_pass(
     means: Array,
     factors: Array,
     origin: Array,
-    limits: Limits,
-    out: Outputs,
+    bounds: tuple[float, float, float],
+    log_totals: Array,
+    posteriors: Array,
+    labels: Array,
 ) -> tuple[Array, Array, Array]:
     """Evaluate logits `offsets - |(x - means) * factors|**2 / 2` on the rows of `X`.
 
@@ -162,6 +164,8 @@ def diagonal_pass(
     `origin` is a point amid them. Unless `row_weights` is empty, returns the counts,
     means and variances of the rows under each component's posterior.
     """
+    # numba takes microseconds to recognize a named tuple, so they arrive in parts.
+    limits, out = Limits(*bounds), Outputs(log_totals, posteriors, labels)
     n_rows, n_features = X.shape
     n_components, n_squares = factors.shape
     n_terms = n_features + n_squares + 1

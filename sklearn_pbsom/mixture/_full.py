@@ -116,7 +116,10 @@ class Full(Form):
         scales = self.variances(factors)
         whiteners = np.ascontiguousarray((factors / scales[..., None]).mT)
         aspect = max(whiteners.max(), -whiteners.min())
-        dtype = np.dtype(np.float64) if aspect > _FLOAT32_ASPECT else X.dtype
+        narrow = (
+            aspect <= _FLOAT32_ASPECT and 1e-36 < scales.min() <= scales.max() < 1e36
+        )
+        dtype = X.dtype if narrow else np.dtype(np.float64)
         own = out._replace(posteriors=out.posteriors.astype(dtype, copy=False))
         sums = full_pass(
             read_only(X.astype(dtype, copy=False)),
@@ -125,8 +128,8 @@ class Full(Form):
             read_only(logits.means),
             read_only(scales),
             whiteners.astype(dtype, copy=False),
-            LIMITS[dtype],
-            own,
+            LIMITS[dtype].reach,
+            *own,
         )
         out.posteriors[:] = own.posteriors
         return sums, scales

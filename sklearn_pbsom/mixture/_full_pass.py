@@ -10,7 +10,6 @@ from .._runtime import kernel
 from ._products import BLOCK_WIDTH, Array, add_dots, empty_block, multiply, whole_tiles
 from ._softmax import (
     LOWEST_LOGIT,
-    Limits,
     Outputs,
     block_width,
     softmax_block,
@@ -20,19 +19,29 @@ from ._softmax import (
 
 
 @kernel("contract", "nnan", "nsz")
-def _deviate(block: Array, mean: Array, scale: Array, reach: float, out: Array) -> None:
-    """Fill the first rows of `out` with `(block - mean) * scale`, taken in float64."""
-    for d in range(len(mean)):
-        origin, factor = mean[d], scale[d]
+def _deviate(block: Array, frame: Array, factors: Array, out: Array) -> None:
+    """Fill the first rows of `out` with `(block - mean) * scale * factors`, clipped.
+
+    The rows of `frame` are the mean, what rounding has left of it, the scale and the
+    bound. In two parts, the mean is subtracted exactly even in float32.
+    """
+    for d in range(len(block)):
+        high, low, scale, reach = frame[0, d], frame[1, d], frame[2, d], frame[3, d]
         for j in range(block.shape[1]):
-            out[d, j] = min(max((block[d, j] - origin) * factor, -reach), reach)
+            z = ((block[d, j] - high) - low) * scale
+            out[d, j] = min(max(z, -reach), reach) * factors[j]
 
 
 @kernel("contract", "nnan", "nsz")
 def _whitened_to_logits(whitened: Array, offset: float, out: Array) -> None:
     for j in range(len(out)):
         out[j] = 0
-    for d in range(len(whitened)):
+    n_grouped = len(whitened) // 4 * 4  # Four features a sweep: fewer trips to `out`.
+    for d in range(0, n_grouped, 4):
+        a, b, c, e = whitened[d], whitened[d + 1], whitened[d + 2], whitened[d + 3]
+        for j in range(len(out)):
+            out[j] += a[j] * a[j] + b[j] * b[j] + c[j] * c[j] + e[j] * e[j]
+    for d in range(n_grouped, len(whitened)):
         for j in range(len(out)):
             out[j] += whitened[d, j] * whitened[d, j]
     for j in range(len(out)):
@@ -47,8 +56,10 @@ def full_pass(
     means: Array,
     scales: Array,
     whiteners: Array,
-    limits: Limits,
-    out: Outputs,
+    reach: float,
+    log_totals: Array,
+    posteriors: Array,
+    labels: Array,
 ) -> Array:
     """Evaluate logits `offsets - |whiteners @ z|**2 / 2` on the rows of `X`.
 
@@ -56,11 +67,18 @@ def full_pass(
     dtype of `X`. Unless `row_weights` is empty, returns for each component the lower
     triangle of the posterior-weighted sum of `outer([z, 1], [z, 1])`, with padding.
     """
+    out = Outputs(log_totals, posteriors, labels)
     n_rows, n_features = X.shape
     n_components = len(means)
     n_summed = n_components if len(row_weights) else 0
     side = whole_tiles(n_features + 1)
     sums = np.zeros((n_summed, side, side))
+    frames = np.empty((n_components, 4, n_features), X.dtype)
+    for k in range(n_components):
+        for d in range(n_features):
+            frames[k, 0, d] = means[k, d]
+            frames[k, 1, d] = means[k, d] - frames[k, 0, d]
+            frames[k, 2, d], frames[k, 3, d] = scales[k, d], reach
 
     width = 0
     for start in range(0, n_rows, BLOCK_WIDTH):
@@ -71,12 +89,13 @@ def full_pass(
             product = empty_block(n_features + 1, width, X)
             logits = empty_block(n_components, width, X)
             peak, share = np.empty(width, X.dtype), np.empty(width, X.dtype)
-            for j in range(width):
-                deviations[n_features, j] = 1
+            roots = deviations[n_features]
         transpose_block(X[start:], block)
 
+        for j in range(width):
+            roots[j] = 1
         for k in range(n_components):
-            _deviate(block, means[k], scales[k], limits.reach, deviations)
+            _deviate(block, frames[k], roots, deviations)
             multiply(whiteners[k], deviations[:n_features], product, True)
             _whitened_to_logits(product[:n_features], offsets[k], logits[k])
         softmax_block(logits, start, 0, out, peak, share)
@@ -84,11 +103,10 @@ def full_pass(
         if n_summed:
             weigh_rows(share, row_weights, start)
         for k in range(n_summed):
-            _deviate(block, means[k], scales[k], limits.reach, deviations)
-            for d in range(n_features + 1):
-                for j in range(width):
-                    product[d, j] = deviations[d, j] * logits[k, j] * share[j]
-            add_dots(product, deviations, sums[k], True)
+            for j in range(width):
+                roots[j] = np.sqrt(logits[k, j] * share[j])
+            _deviate(block, frames[k], roots, deviations)
+            add_dots(deviations, deviations, sums[k], True)
     return sums
 
 

@@ -17,6 +17,8 @@ from ._products import BLOCK_WIDTH, Array
 from ._softmax import Outputs
 
 FORMS = {form.name: form for form in (Full(), Tied(), Diagonal(), Spherical())}
+_CHUNK_WORK = 2**17  # Products of a component and a feature, for each row of a block.
+_ONES = np.ones(BLOCK_WIDTH * (_CHUNK_WORK // (17 * 9)))  # The longest chunk's weights.
 
 
 def form_named(covariance_type: str | None) -> Form:
@@ -45,7 +47,7 @@ def _chunks(X: Array, logits: Quadratics) -> list[slice]:
             f"{X.dtype} of shape {X.shape}."
         )
     work = (n_components + 16) * (n_features + 8)
-    step = BLOCK_WIDTH * max(16, 2**17 // work)
+    step = BLOCK_WIDTH * max(16, _CHUNK_WORK // work)
     return [slice(start, start + step) for start in range(0, max(len(X), 1), step)]
 
 
@@ -65,11 +67,11 @@ def gather_moments(
     def of_complete(rows: Array, weights: Array) -> Moments:
         out = Outputs.allocate(rows)
         statistics = form.accumulate(rows, weights, logits, out)
-        return Moments(form, *statistics, float(out.log_totals[0] @ weights))
+        return Moments(form, *statistics, float(weights.dot(out.log_totals[0])))
 
     def of_chunk(chunk: slice) -> Moments:
         rows = X[chunk]
-        weights = np.ones(len(rows)) if row_weights is None else row_weights[chunk]
+        weights = _ONES[: len(rows)] if row_weights is None else row_weights[chunk]
         if not gaps or not (gappy := np.isnan(rows).any(axis=1)).any():
             return of_complete(rows, weights)
         some = moments_of_gaps(form, rows[gappy], weights[gappy], logits)
@@ -77,7 +79,10 @@ def gather_moments(
             some if gappy.all() else some + of_complete(rows[~gappy], weights[~gappy])
         )
 
-    return reduce(add, thread_map(of_chunk, _chunks(X, logits), n_jobs=n_jobs))
+    chunks = _chunks(X, logits)
+    if len(chunks) == 1 and isinstance(form, Diagonal) and not gaps:
+        return of_chunk(chunks[0])  # No threads and no BLAS to set up.
+    return reduce(add, thread_map(of_chunk, chunks, n_jobs=n_jobs))
 
 
 @dataclass(frozen=True)

@@ -71,6 +71,11 @@ def read_only(array: Array) -> Array:
     return view
 
 
+def owned(array: Array) -> Array:
+    """Do the like for parameters, which are seldom anything but plain and writable."""
+    return array if array.flags.carray else np.array(array, order="C")
+
+
 # numba calls the scalar exp of libm, so these two build it from vector operations.
 # Their cut-offs keep subnormal numbers, which are slow, out of the products.
 @kernel("contract")

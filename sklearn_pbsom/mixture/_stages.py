@@ -41,7 +41,7 @@ class Stage:
         """Run the E-step; return moments, next weights and the mean objective."""
         logits = self._logits(mixture)
         moments = rows.moments(mixture.form, logits)
-        total = moments.counts.sum()
+        total = np.add.reduce(moments.counts)
         weights = moments.counts / total if self.learn_weights else mixture.weights
         if self.neighborhood is not None:
             moments = moments.pooled(self.neighborhood, logits.center)

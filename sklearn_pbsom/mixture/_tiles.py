@@ -85,7 +85,9 @@ class _Emitter:
         sums = [b.phi(self.vector) for _ in range(TILE_ROWS * TILE_COLUMNS)]
         lefts, rights = factors(index)
         terms = (b.fmul(x, y, flags=["contract"]) for x in lefts for y in rights)
-        news = [b.fadd(*two, flags=["contract"]) for two in zip(sums, terms, strict=True)]
+        news = [
+            b.fadd(*two, flags=["contract"]) for two in zip(sums, terms, strict=True)
+        ]
         following = b.add(index, stop.type(step))
         for phi, new in zip([index, *sums], [following, *news], strict=True):
             phi.add_incoming(phi.type(None), before)
@@ -118,7 +120,14 @@ class _Emitter:
 
 @_intrinsic
 def product_tile(
-    _: Any, like: Any, left: Any, right: Any, out: Any, row: Any, column: Any, depth: Any
+    _: Any,
+    like: Any,
+    left: Any,
+    right: Any,
+    out: Any,
+    row: Any,
+    column: Any,
+    depth: Any,
 ) -> Any:
     """Do `out[rows, columns] = left[rows, :depth] @ right[:depth, columns]`.
 
@@ -147,7 +156,14 @@ def product_tile(
 
 @_intrinsic
 def dots_tile(
-    _: Any, like: Any, left: Any, right: Any, out: Any, row: Any, column: Any, width: Any
+    _: Any,
+    like: Any,
+    left: Any,
+    right: Any,
+    out: Any,
+    row: Any,
+    column: Any,
+    width: Any,
 ) -> Any:
     """Do `out[rows, columns] += left[rows, :width] @ right[columns, :width].T`.
 
@@ -166,7 +182,9 @@ def dots_tile(
         totals = e.add_lanes(e.sum_products(width, e.lanes, factors))
         for target, total in zip(e.rows(out, row, TILE_ROWS), totals, strict=True):
             first = builder.bitcast(target, ir.DoubleType().as_pointer())
-            cells = builder.bitcast(builder.gep(first, [column]), total.type.as_pointer())
+            cells = builder.bitcast(
+                builder.gep(first, [column]), total.type.as_pointer()
+            )
             builder.store(builder.fadd(builder.load(cells, align=8), total), cells, 8)
 
     return types.void(like, *[_MATRIX] * 3, *[types.intp] * 3), emit

@@ -31,9 +31,10 @@ def maximize(
     """Return the likeliest safe mixture, and the number of floored values."""
     form, counts, means = moments.form, moments.counts, moments.means
     covariances = form.constrain(moments.covariances, counts)
-    starved = counts < _STARVED_SHARE * counts.max()
+    least = _STARVED_SHARE * counts[counts.argmax()]  # On few values, faster than max.
     covariances, n_floored = safeguards.apply_to_mixture(form, covariances, counts)
-    if starved.any():  # Frozen, not removed: a map needs all of its nodes.
+    if counts[counts.argmin()] < least:  # Frozen, not removed: a map needs every node.
+        starved = counts < least
         means = np.where(starved[:, None], previous.means, means)
         if len(covariances) > 1:
             covariances[starved] = previous.covariances[starved]

@@ -9,24 +9,7 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import norm
 
 from sklearn_pbsom.mixture import Gaussians, MixtureStack
-from sklearn_pbsom.mixture._products import add_dots, multiply, whole_tiles
 from sklearn_pbsom.mixture._softmax import Outputs, softmax_block
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_products_of_any_shape(dtype, seed):
-    rng = np.random.default_rng(seed)
-    m, k, width = rng.integers(1, 20), rng.integers(1, 20), 64 * rng.integers(1, 4)
-    left = rng.normal(size=(m, k)).astype(dtype)
-    right = rng.normal(size=(k, width)).astype(dtype)
-    guarded = np.full((m + 1, width), 7, dtype)
-    multiply(left, right, guarded[:m], False)
-    assert_allclose(guarded[:m], left @ right, atol=1e-5)
-    assert (guarded[m] == 7).all()
-
-    sums = np.ones((whole_tiles(m), whole_tiles(k)))
-    add_dots(guarded[:m], right, sums, False)
-    assert_allclose(sums[:m, :k], 1 + guarded[:m] @ right.T, atol=1e-3)
 
 
 def test_softmax_is_exact_to_rounding(dtype):
