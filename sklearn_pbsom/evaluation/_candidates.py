@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -141,10 +142,10 @@ class Family:
                 n_selected_features=settings.get("n_selected_features"),
             )
         size = getattr(identifier.mixture, "n_components", None)
-        if isinstance(size, int):
+        if isinstance(size, Integral):
             shared = sum(n_frames.values()) // _FRAMES_PER_COMPONENT
             most = shared if identifier.relevance else min(n_frames.values())
-            identifier.mixture.set_params(n_components=max(min(size, most), 1))
+            identifier.mixture.set_params(n_components=max(min(int(size), most), 1))
         return model
 
 

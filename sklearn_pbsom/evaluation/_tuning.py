@@ -170,7 +170,9 @@ def _described(model: Any) -> dict[str, Any]:
     width = front.n_mfcc * (1 + front.deltas)
     return settings | {
         "n_selected_features": identifier.n_selected_features or width,
-        "feature_weights": None if weights is None else tuple(weights),
+        "feature_weights": None
+        if weights is None
+        else tuple(np.ravel(weights).tolist()),
     }
 
 

@@ -43,6 +43,8 @@ class Settings:
     # frames at which it is worth half. More suits other microphones, less the same one.
     cosine_nats: float = 300.0
     cosine_frames: float = 600.0
+    # The weight of the cosines at which they have doubled the spread of the scores.
+    doubling_nats: float = 50.0
     # Patterns differ most along a few directions, such as sex and bandwidth, which
     # drown the rest. This many are damped, and at most one for so many speakers.
     n_common_directions: int = 12
@@ -225,25 +227,33 @@ class SharedBackground:
 
     # A speaker's mixture
 
+    def _prior(self, mean: Array, relevance: float) -> Statistics:
+        """Return the first view in the frames' units, without deltas, about a mean."""
+        n_features = len(self.center)
+        weights, means = self.weights[0], self.means[0, :, :n_features] * self.scale
+        return Statistics(
+            relevance * len(weights) * np.maximum(weights, _TINY),
+            means - weights @ means + mean,
+            self.variances[0, :, :n_features] * self.scale**2,
+        )
+
+    def anybody(self) -> EMMixture:
+        """Return the mixture of a speaker of whom nothing is known."""
+        return _as_estimator(self._prior(self.center, 1.0))
+
     def adapt(
         self, frames: Array, earlier: Statistics | None
     ) -> tuple[EMMixture, Statistics]:
         """Return a speaker's mixture, and the statistics of all their frames.
 
-        The prior is the first view without its deltas, moved to the speaker's mean.
+        The prior is the background, moved to the speaker's mean.
         Weights, means and variances all adapt (Gauvain and Lee 1994).
         """
-        n_features = len(self.center)
         total, n_frames = frames.sum(axis=0, dtype=np.float64), float(len(frames))
         if earlier is not None:
             total += earlier.counts @ earlier.means
             n_frames += earlier.counts.sum()
-        weights, means = self.weights[0], self.means[0, :, :n_features] * self.scale
-        prior = Statistics(
-            self.relevance * len(weights) * np.maximum(weights, _TINY),
-            means - weights @ means + total / n_frames,
-            self.variances[0, :, :n_features] * self.scale**2,
-        )
+        prior = self._prior(total / n_frames, self.relevance)
         known = estimate = prior if earlier is None else prior + earlier
         for _ in range(SETTINGS.n_passes):
             seen = Statistics.of(estimate.gaussians().moments(frames))

@@ -29,9 +29,10 @@ class SpeakerIdentifier(MetaEstimatorMixin, BaseSpeakerClassifier):
     """Identify speakers from frames, with one density for each.
 
     A score is the mean log-likelihood of an utterance's frames, in nats. By default
-    the densities are adapted from one mixture of all speakers, and the score has a
-    second term that another microphone hardly changes. A 2-D `X` is one frame an
-    utterance, which makes this an ordinary generative classifier.
+    the densities are adapted from one mixture of all speakers, and the score is
+    measured from that one's, with a second term that another microphone hardly
+    changes. A 2-D `X` is one frame an utterance, which makes this an ordinary
+    generative classifier.
 
     Parameters
     ----------

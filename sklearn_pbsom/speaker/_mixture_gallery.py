@@ -14,9 +14,6 @@ from ._rule import Scores
 from ._scoring import FrameScorer, PatternScorer
 
 _SMALLEST_COHORT = 3
-# Log-odds for a nat of a score with patterns, at any length. The best on development
-# speakers is 0.6 on their own microphones, and higher on cleaner speech.
-_PATTERN_SHARPNESS = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +71,9 @@ class MixtureGallery(Gallery):
         # posterior; this growth fits how often longer utterances are named rightly.
         weights = lengths**0.25
         if self._patterns is not None:
-            values += self._patterns.scores(utterances, options["n_jobs"])
-            weights = np.full(len(lengths), _PATTERN_SHARPNESS)
+            values, weights = self._patterns.scores(
+                utterances, values, options["n_jobs"]
+            )
         return Scores(values + np.log(self.relative_priors) / weights[:, None], weights)
 
     def without(self, column: int) -> Self:

@@ -65,6 +65,7 @@ class Trainer:
         """Return a speaker's new model, leaving the `earlier` one as it is."""
         frames, background = np.concatenate(utterances), self.background
         known = earlier or SpeakerModel(None, 0)
+        statistics: Statistics | None
         if background is not None and background.relevance:
             mixture, statistics = background.adapt(frames, known.statistics)
         else:
@@ -106,8 +107,9 @@ class Trainer:
 
 
 def _overall(frames: Array) -> Statistics:
-    mean, variance = (f(frames, axis=0, dtype=np.float64) for f in (np.mean, np.var))
-    return Statistics(np.array([float(len(frames))]), mean[None], variance[None])
+    mean = frames.mean(axis=0, dtype=np.float64, keepdims=True)
+    variance = frames.var(axis=0, dtype=np.float64, keepdims=True)
+    return Statistics(np.array([float(len(frames))]), mean, variance)
 
 
 def _stand_ins(speaker: Any, known: SpeakerModel) -> Array:

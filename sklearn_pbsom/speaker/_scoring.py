@@ -10,12 +10,16 @@ import numpy as np
 from .._runtime import parallel_map
 from .._typing import Array
 from ..mixture import BaseDensity, Gaussians, MixtureStack
-from ._background import SharedBackground, Sounds
+from ._background import SETTINGS, SharedBackground, Sounds
+from ._rule import Scores
 
 # A task holds the scores of this many frames under this many speakers, at most.
 _BATCH_FRAMES = 5120
 _STACK_SPEAKERS = 128
 _BATCH_UTTERANCES = 16  # Their patterns stay in the processor's cache.
+# Log-odds for a nat, with patterns, at any length. The best on development speakers is
+# 0.6 on their own microphones, and higher on cleaner speech.
+_PATTERN_SHARPNESS = 0.6
 
 
 def is_stackable(mixture: Any) -> bool:
@@ -93,6 +97,7 @@ class PatternScorer:
         feature_weights: Array | None,
     ) -> None:
         self._background, self._feature_weights = background, feature_weights
+        self._anybody = FrameScorer([background.anybody()], feature_weights)
         self._patterns = np.concatenate(
             [background.patterns(some, feature_weights) for some in _batches(sounds)]
         )
@@ -102,12 +107,21 @@ class PatternScorer:
         patterns = self._background.patterns(sounds, self._feature_weights)
         return np.asarray(patterns @ self._patterns.T)
 
-    def scores(self, utterances: list[Array], n_jobs: int | None) -> Array:
-        """Return the (n_utterances, n_speakers) nats that add to mean likelihoods."""
+    def scores(
+        self, utterances: list[Array], likelihoods: Array, n_jobs: int | None
+    ) -> Scores:
+        """Join the cosines to (n_utterances, n_speakers) mean log-likelihoods.
+
+        The result is measured from the background's, and scaled to spread alike at
+        any length, so that one threshold suits all.
+        """
         cosines = parallel_map(self._score_batch, _batches(utterances), n_jobs=n_jobs)
-        lengths = np.array([len(frames) for frames in utterances])
+        lengths = np.array([[len(frames)] for frames in utterances])
+        ratios = likelihoods - self._anybody.totals(utterances, n_jobs=n_jobs) / lengths
         weights = self._background.cosine_weights(lengths)
-        return np.asarray(weights[:, None] * np.concatenate(cosines))
+        spreads = 1 + weights / SETTINGS.doubling_nats
+        values = (ratios + weights * np.concatenate(cosines)) / spreads
+        return Scores(values, _PATTERN_SHARPNESS * spreads[:, 0])
 
 
 def _batches(items: Sequence[Any]) -> list[list[Any]]:

@@ -79,10 +79,12 @@ def test_a_score_is_the_likelihood_and_the_weighted_cosines():
     scores = {c: model.score_speakers(X) for c, model in scores.items()}
     likelihoods = [each.mean(axis=0) for each in adapted().fit(X, y).score_frames(X)]
     assert_allclose(scores[0], likelihoods)
-    assert_allclose(scores[2] - scores[0], 2 * (scores[1] - scores[0]), atol=1e-6)
-    # An enrolled utterance has both cosines at 1 with its speaker.
-    own = np.diag(scores[1] - scores[0])
-    assert_allclose(own, 1.15 * 300 * 400 / (400 + 600), rtol=1e-5)
+    anybody = adapted().fit(X, y).gallery_.background.anybody()
+    ratios = scores[0] - [[anybody.score(frames)] for frames in X]
+    for c in 1, 2:  # An enrolled utterance has both cosines at 1 with its speaker.
+        weight = c * 300 * 400 / (400 + 600)
+        expected = (np.diag(ratios) + 1.15 * weight) / (1 + weight / 50)
+        assert_allclose(np.diag(scores[c]), expected, rtol=1e-5)
 
 
 def test_units_and_useless_features_change_no_answer():
