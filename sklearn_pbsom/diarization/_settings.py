@@ -28,7 +28,7 @@ class LinkageSettings:
 
 
 EMBEDDINGS = LinkageSettings(250, 100, 0.37, 0.6, 0.13, 0.5)
-SUPERVECTORS = LinkageSettings(None, 2000, 0.23, 0.4, 0.008, 0.3)
+SUPERVECTORS = LinkageSettings(None, 2000, 0.23, 0.4, 0.008, 0.35)
 
 
 @dataclass(frozen=True)
