@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import wraps
+from importlib import import_module
 from typing import Annotated, Any
 
 import typer
@@ -55,11 +56,23 @@ def _without_stdout(cause: Any, saved: bool = False) -> int:
     return 0 if saved else ExitCode.ERROR
 
 
-def _guarded(command: Callable[..., None]) -> Callable[..., None]:
+def _import_sklearn_without_pandas() -> None:
+    """Save a tenth of a short run: scikit-learn loads pandas if it can, for nothing."""
+    if "pandas" not in sys.modules:
+        sys.modules["pandas"] = None  # type: ignore[assignment]
+        try:
+            import_module("sklearn")
+        finally:
+            del sys.modules["pandas"]
+
+
+def _guarded(command: Callable[..., None], own_process: bool) -> Callable[..., None]:
     """Turn warnings and a user's mistakes into lines on stderr."""
 
     @wraps(command)
     def run(**arguments: Any) -> None:
+        if own_process:
+            _import_sklearn_without_pandas()
         try:
             with warnings.catch_warnings():
                 warnings.showwarning = _show_warning
@@ -129,8 +142,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
         context_settings={"help_option_names": ["-h", "--help"]},
         epilog="Exit codes: 0 done, 1 'verify' said no, 2 error, 3 some files failed.",
     )
-    for command in COMMANDS:
-        app.command()(_guarded(command))
+    # Setting up all commands takes longer than answering for a clip.
+    first = (sys.argv[1:] if arguments is None else list(arguments))[:1]
+    for command in [one for one in COMMANDS if [one.__name__] == first] or COMMANDS:
+        app.command()(_guarded(command, own_process=arguments is None))
     try:
         app(arguments, prog_name="pbsom")
     except OSError as error:

@@ -34,7 +34,7 @@ def test_identify_imports_no_more_than_it_needs(pbsom):
     }
     assert "speaker" in ours
     assert not ours & {"evaluation", "search", "plot", "transcripts"}
-    slow = "scipy.signal.", "matplotlib", "onnxruntime", "filelock"
+    slow = "scipy.signal.", "matplotlib", "onnxruntime", "filelock", "pandas.core"
     assert not [name for name in imported if name.startswith(slow)]
 
 
