@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 def print_calibration(report: "CalibrationReport") -> None:
     """Print how the clips of a calibration fared before and after it."""
     rows = (
-        ("Enrolled speakers' turned away", report.turned_away, report.n_known),
-        ("Strangers' named", report.strangers_named, report.n_strangers),
+        ("Enrolled speakers turned away", report.turned_away, report.n_known),
+        ("Strangers named", report.strangers_named, report.n_strangers),
     )
     show()
     print_table(

@@ -218,7 +218,7 @@ def diarize(
     batch = Batch(jobs, streaming=several, track=track)
     files = batch.files(files)
     timelines.check(files, several)
-    find_turns = SpeakerDiarizer(
+    find_turns: Callable[[Any], list[Turn]] = SpeakerDiarizer(
         n_speakers,
         min_speakers=min_speakers,
         max_speakers=max_speakers,

@@ -141,7 +141,7 @@ class Timelines:
         for kind in {self.format, *suffixes} & {"rttm", "audacity"}:
             format_turns(dict.fromkeys(files, ()), kind or "")
         paths = [path for path in self.outputs if not self._holds_all(path)]
-        paths += filter(None, (self.transcript, self.voices and _NAME))
+        paths += filter(None, (self.transcript, _NAME if self.voices else None))
         for path in paths:
             if len({_own(path, file) for file in files}) < len(files):
                 raise ValueError(
@@ -171,7 +171,7 @@ class Timelines:
         """Write and print the turns of each recording as they come."""
         from ..transcripts import label_transcript, write_turns
 
-        found, written = dict[str, Any](), []
+        found, written = dict[str, Any](), list[Path]()
         for file, turns in results:
             if not turns:
                 tell(f"There is no speech in {file!r}.")

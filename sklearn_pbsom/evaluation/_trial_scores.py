@@ -95,7 +95,7 @@ def score_trials(
         else vector
         for i, vector in embedded
     }
-    vectors = {}
+    vectors: dict[str, Any] = {}
     for key, own in trials.audio.items():
         if all(file in of_file for file in own):
             rows = [of_file[file] for file in own]
