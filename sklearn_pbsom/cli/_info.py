@@ -51,14 +51,17 @@ def _print_clips(system: "SpeakerSystem", names: list[str], form: Format) -> Non
 
 
 def _clip_row(clip: dict[str, Any]) -> list[object]:
-    where = clip["name"] or "(samples)"
+    where = clip["name"] or "(not recorded)"
     if clip["start"] or clip["end"]:
         end = clock(clip["end"]) if clip["end"] else "its end"
         where += f", {clock(clip['start'])} to {end}"
     remark = (
         "sounds like somebody else" * clip["odd"] if clip["removable"] else "pooled"
     )
-    facts = clip["number"], f"{clip['seconds']:.1f} s", cell(clip["score"], ".2f")
+    seconds = (
+        f"{clip['seconds']:.1f} s" if clip["seconds"] else ""
+    )  # Format 1 has none.
+    facts = clip["number"], seconds, cell(clip["score"], ".2f")
     return [clip["speaker"], *facts, where, remark]
 
 

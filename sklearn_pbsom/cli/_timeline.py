@@ -171,7 +171,8 @@ class Timelines:
         """Write and print the turns of each recording as they come."""
         from ..transcripts import label_transcript, write_turns
 
-        found, written = dict[str, Any](), list[Path]()
+        found: dict[str, Any] = {}
+        written: list[Path] = []
         for file, turns in results:
             if not turns:
                 tell(f"There is no speech in {file!r}.")

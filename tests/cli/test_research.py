@@ -1,4 +1,3 @@
-import io
 import stat
 from itertools import combinations
 from pathlib import Path
@@ -32,7 +31,7 @@ def test_embed_writes_the_vectors_of_the_encoder(pbsom):
         assert_array_equal(saved["vectors"], expected)
     assert stat.S_IMODE(Path("v.npz").stat().st_mode) == 0o600
     text = pbsom("embed", *files).out
-    rows = np.loadtxt(io.StringIO(text), dtype=str)
+    rows = np.array([line.split() for line in text.splitlines()])
     assert rows[:, [0, 1, -1]].tolist() == [
         [k, "[", "]"] for k in ("ada.wav", "b%20b.wav")
     ]
