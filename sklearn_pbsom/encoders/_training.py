@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.preprocessing import normalize
 from sklearn.utils import check_random_state
 
 from .._runtime import single_threaded_blas
@@ -77,7 +76,8 @@ def _centered(
 
 def _half_frames(first: _Side, second: _Side) -> float:
     """Return the frames that make a supervector half voice, from cosines of halves."""
-    cosines = normalize(first.vectors) @ normalize(second.vectors).T
+    lengths = (np.linalg.norm(side.vectors, axis=1) for side in (first, second))
+    cosines = first.vectors @ second.vectors.T / np.outer(*lengths)
     share = np.clip(
         cosines[np.equal.outer(first.voices, second.voices)].mean(), 0.01, 0.99
     )

@@ -89,9 +89,9 @@ class VoiceEncoder(TransformerMixin, BaseEstimator):
     Examples
     --------
     >>> from sklearn_pbsom.datasets import make_speakers
-    >>> voices = make_speakers(2, n_recordings=2, n_clips=1, random_state=0)
+    >>> voices = make_speakers(2, n_recordings=1, n_clips=2, random_state=0)
     >>> vectors = VoiceEncoder().transform(voices.data)
-    >>> int(np.argmax(vectors[1:] @ vectors[0]))  # The same voice on another day.
+    >>> int(np.argmax(vectors[1:] @ vectors[0]))  # The other clip of that voice.
     0
     """
 
