@@ -12,6 +12,7 @@ from .._runtime import single_threaded_blas, thread_map
 from .._typing import Array
 from ..encoders import Encoder, Scorer
 from ..encoders._choice import AnyEncoder
+from ..encoders._classical import ClassicalEncoder
 from ._gallery import Gallery
 from ._rule import DecisionRule
 from ._voiceprint import Voiceprint
@@ -26,10 +27,13 @@ class LikenessSettings:
     alike_score: float = 5.0
     # Past this many speakers, one twin hardly moves a clip's mean score.
     most_speakers_for_alike: int = 64
-    # A clip is of another voice if it scores under this, which under 1% of true clips
+    # A clip is of another voice if it scores under this, which about 1% of true clips
     # from other days do, or if it trails a speaker who is named by the second figure.
     other_voice_score: float = 1.0
     other_voice_lag: float = 3.0
+    # Seconds of enrolled speech under which the classical encoder's true scores are
+    # low too, so that the first figure shrinks in proportion.
+    classical_seconds: float = 30.0
     # Frames of speech on each side under which a low score proves nothing.
     fewest_frames: int = 150
 
@@ -140,7 +144,10 @@ class VoiceGallery(Gallery):
             return False
         named = scores.max() >= self.encoder.calibration.threshold(0.01, len(scores))
         trails = named and scores.max() - scores[column] > SETTINGS.other_voice_lag
-        return bool(trails or scores[column] < SETTINGS.other_voice_score)
+        bar = SETTINGS.other_voice_score
+        if isinstance(self.encoder, ClassicalEncoder):
+            bar *= min(seconds / SETTINGS.classical_seconds, 1)
+        return bool(trails or scores[column] < bar)
 
     def clip_infos(self, column: int) -> list[ClipInfo]:
         """Compare each clip of a speaker with the rest of their speech."""

@@ -28,7 +28,14 @@ from sklearn_pbsom import (
 )
 from sklearn_pbsom.datasets import make_speakers
 from sklearn_pbsom.persistence import FORMAT_VERSION, ModelFile
-from sklearn_pbsom.search import Categorical, Integer, Real, SegmentAccuracy, SmoothAccuracy, Vector
+from sklearn_pbsom.search import (
+    Categorical,
+    Integer,
+    Real,
+    SegmentAccuracy,
+    SmoothAccuracy,
+    Vector,
+)
 from sklearn_pbsom.speaker import train_background
 
 

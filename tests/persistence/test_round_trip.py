@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import uniform
+from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
 from sklearn.mixture import GaussianMixture
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -35,6 +36,7 @@ from sklearn_pbsom.datasets import make_speakers
 from sklearn_pbsom.persistence import ModelFile
 from sklearn_pbsom.persistence._classes import MODULES, class_named, take_apart
 from sklearn_pbsom.persistence._records import saved_fields
+from sklearn_pbsom.speaker import Background
 
 HERE = Path(__file__).parent
 MAKER = runpy.run_path(str(HERE / "make_fixture.py"))
@@ -256,3 +258,40 @@ def test_foreign_parts_are_refused_by_name_and_the_old_file_stays(model, words, 
 def test_swapped_arguments_are_explained(path):
     with pytest.raises(TypeError, match=r"save\(model, path\)"):
         save(path, EMMixture())
+
+
+def test_metadata_requests_are_kept(path):
+    with config_context(enable_metadata_routing=True):
+        model = EMMixture(2).set_fit_request(sample_weight="weights").fit(ROWS)
+        routing = again(model, path).get_metadata_routing()
+    assert routing.fit.requests == {"sample_weight": "weights"}
+
+
+def test_format_1_gives_the_commands_record_and_a_calibration_to_the_model(path):
+    with ZipFile(HERE / "format-1.pbsom") as old, ZipFile(path, "w") as new:
+        document = json.loads(old.read("model.json"))
+        ledger = {"dict": [["voice01", ["0123456789abcdef 1.500 4.000"]]]}
+        document["notes"] = {"dict": [["enrolled_clips", ledger]]}
+        new.writestr("model.json", json.dumps(document))
+        for name in old.namelist()[1:]:
+            new.writestr(name, old.read(name))
+    file = ModelFile.read(path)
+    assert file.notes == {}
+    (clip,) = again(file.model, path).voiceprints_[0].clips
+    assert clip[1:4] == ("0123456789abcdef", 1.5, 4.0)
+    examples = ModelFile.read(HERE / "format-1.pbsom").notes["examples"]
+    assert examples["adapted"][0].calibration_ is not None
+
+
+def test_a_background_of_the_first_release_opens(path):
+    background = Background.read(HERE / "background-0.1.0.npz")
+    recognizer = load(HERE / "format-1.pbsom")
+    background.write(path)
+    model = SpeakerRecognizer(background=Background.read(path))
+    voices = make_speakers(2, n_recordings=1, n_clips=1, duration=2.0, random_state=0)
+    same = SpeakerRecognizer(background=recognizer.background_)
+    found, expected = (
+        m.fit(voices.data, voices.target).score_speakers(voices.data)
+        for m in (model, same)
+    )
+    assert_array_equal(found, expected)
