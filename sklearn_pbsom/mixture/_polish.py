@@ -14,7 +14,6 @@ import numpy as np
 from scipy.sparse import csc_array
 from scipy.special import expit
 
-from ._form import TINY
 from ._gaussians import Gaussians
 from ._lattice import Lattice
 from ._loop import Loop
@@ -32,6 +31,8 @@ class _Settings:
     # Narrower margins fit the training rows better, and new rows worse.
     margin: float = 0.15
     inertia: float = 0.01  # Rows. It holds the nodes that no row is near.
+    # Rows within this many cell radii of the center keep their distances in float32.
+    float32_reach: float = 30.0
     rows_per_node: int = 128
     sample_rows: int = 32_768
     block_values: int = 2**17  # Distances that are held at a time: in the cache.
@@ -48,7 +49,7 @@ def _pulls(rows: Array, weights: Array, means: Array, cells: Array) -> Array:
     """
     size, each = len(means), np.arange(len(rows))
     X = rows[:, :-2]
-    terms = np.column_stack([-2 * means, np.vecdot(means, means)])
+    terms = np.column_stack([-2 * means, np.vecdot(means, means)]).astype(X.dtype)
     distances = rows[:, :-1] @ terms.T  # Less each row's own square.
     nearest = distances.argmin(axis=1)
     distances[each, nearest] = np.inf
@@ -58,7 +59,7 @@ def _pulls(rows: Array, weights: Array, means: Array, cells: Array) -> Array:
     distances.put(around, np.inf)
     rival, own = distances.argmin(axis=1), np.vecdot(X, X)
     ours, theirs = abs(beside[each, choice] + own), abs(distances[each, rival] + own)
-    lag = 2 * ours / (ours + theirs + TINY) - 1
+    lag = 2 * ours / (ours + theirs + 1e-30) - 1
     force = SETTINGS.strength * weights * expit(lag / SETTINGS.margin) * (lag > -1)
     nodes = np.column_stack([nearest, size + cells[nearest, choice], size + rival])
     forces = np.column_stack([weights, force, -force])
@@ -85,8 +86,11 @@ def polished_map(
     )
     X = mixture.imputed(X) if loop.rows.gaps else X
     center, weights = mixture.means.mean(axis=0), weights / weights.mean()
-    rows, means = np.ones((len(X), width + 2)), mixture.means - center
-    rows[:, :width] = X - center
+    unit = np.sqrt(width * np.median(mixture.covariances))  # About a cell's radius.
+    X, means = (X - center) / unit, (mixture.means - center) / unit
+    narrow = np.vecdot(X, X).max() < SETTINGS.float32_reach**2
+    rows = np.ones((len(X), width + 2), np.float32 if narrow else np.float64)
+    rows[:, :width], weights = X, weights.astype(rows.dtype)
     kernel = kernel / kernel.diagonal()[:, None]
     step = max(64, SETTINGS.block_values // size)
     blocks = [slice(start, start + step) for start in range(0, len(X), step)]
@@ -99,5 +103,5 @@ def polished_map(
 
     shares = won[:, -1] / won[:, -1].sum()
     spreads = np.full((size, 1), shares @ mixture.covariances[:, 0])
-    polished = factorized(mixture.form, mixture.weights, means + center, spreads)
+    polished = factorized(mixture.form, mixture.weights, means * unit + center, spreads)
     return polished, shares

@@ -154,3 +154,10 @@ def test_a_failed_fit_leaves_the_earlier_one_whole(naive):
     with pytest.raises(ValueError, match="n_samples = 2"):
         mixture.fit(X[:2, :2])
     assert mixture.score(X) == expected
+
+
+def test_a_warm_start_knows_that_it_has_converged(algorithm, naive):
+    X = naive.clusters()
+    mixture = algorithm(4, warm_start=True, refine=False, random_state=0).fit(X)
+    mixture.set_params(max_iter=1).fit(X)
+    assert (mixture.converged_, mixture.n_iter_) == (True, 1)

@@ -5,6 +5,7 @@ import copy
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_wine
 
@@ -178,3 +179,21 @@ def test_absorbed_rows_count_as_much_as_the_first(naive, form):
 def test_auto_takes_no_dense_grid_for_stripes():
     X, _ = lattice(side=8, gap=4.5, n_each=90)
     assert EMMixture("auto", random_state=0).fit(X).n_components_ == 64
+
+
+def test_a_node_that_moves_across_the_map_shifts_the_others_along():
+    X, centers = lattice(gap=9)
+    start = centers.copy()
+    start[0], start[1:-1], start[-1] = centers[:2].mean(0), centers[2:], centers[-1] + 1
+    start = start[linear_sum_assignment(cdist(centers, start, "sqeuclidean"))[1]]
+    som = SOEMMixture(36, means_init=start, learn_weights=True).fit(X)
+    assert n_missed(som, centers) == 0
+    assert_allclose(som.means_, centers, atol=10)  # No node is more than a cell off.
+
+
+def test_no_move_is_made_for_the_luck_of_a_few_rows():
+    rng = np.random.default_rng(8)
+    X = rng.normal(0, 1.5, (6, 8))[rng.integers(6, size=2200)]
+    X = (X + rng.normal(size=X.shape))[:200]
+    mixture = EMMixture(6, covariance_type="full", refine=True, random_state=0).fit(X)
+    assert mixture.counts_.min() > 20  # Judged by the likelihood alone, one has 14.
