@@ -71,7 +71,7 @@ def bare_products(X, size, n_iter):
 
 
 def mixtures():
-    """Diagonal EM from one start: 3 times any peer; from 128 up, 1.4 of the bare."""
+    """Diagonal EM from one start, beside its peers and its bare products."""
     for n_rows, width, size, dtype, order, n_iter in [
         (500, 3, 2, np.float64, "C", 20),
         (300_000, 7, 2, np.float32, "C", 5),

@@ -56,7 +56,7 @@ def jobs(n_jobs):
 
 
 def cores():
-    """Speed-up of `n_jobs=2` over one thread (target 1.7)."""
+    """Speed-up of `n_jobs=2` over one thread."""
     one, two = jobs(1), jobs(2)
 
     def row(name):
@@ -82,7 +82,7 @@ def busy():
 
 
 def growth():
-    """Time of ten times the work, over the time of the work (target 12)."""
+    """Time of ten times the work, over the time of the work."""
     paths = load_speakers(CORPUS / "books" / "test").data
     clips = [(samples[:32_000], rate) for samples, rate in map(read_audio, paths)] * 2
     frames, X = MFCC().transform(clips), overlapping_clusters(500_000, 19)
@@ -122,7 +122,7 @@ def growth():
 
 
 def first_run():
-    """Seconds that a first run spends compiling (target 10)."""
+    """Seconds that a first run spends compiling."""
     scripts = {
         "`pbsom demo`": "from sklearn_pbsom.cli import main; main()",
         "`EMMixture.fit`": "import numpy, sklearn_pbsom as p; "

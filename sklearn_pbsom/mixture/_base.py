@@ -245,7 +245,7 @@ class BaseMixture(BaseDensity, metaclass=ABCMeta):
             if len(stages) == 1 or (cold.is_complete and self._heats_on_demand):
                 return cold
         best = refined(_best(self._anneal(loop, stages, one, rng) for one in starts))
-        if cold is not None and cold.stage_converged[-1]:
+        if cold is not None and (cold.stage_converged[-1] or best.stage_converged[-1]):
             _, _, reached = stages[-1].expect(loop.rows, cold.mixture)
             if reached > best.objective:
                 best.jump_to(cold)
@@ -270,7 +270,8 @@ class BaseMixture(BaseDensity, metaclass=ABCMeta):
             if len(stages) == 1:
                 return unheated(loop)
             return _best(self._anneal(loop, stages, one, rng) for one in starts)
-        tries_cold = len(stages) == 1 or self._tries_without_heat
+        # With tol=0 the user asks for so many iterations of each stage, and no more.
+        tries_cold = len(stages) == 1 or (self._tries_without_heat and loop.tol > 0)
         search = replace(loop, safeguards=loop.safeguards.for_search())
         cold = unheated(search) if tries_cold else None
         best = self._search(search, stages, starts, rng, cold)

@@ -75,8 +75,9 @@ class Diagonal(Form):
     def accumulate(
         self, X: Array, row_weights: Array, logits: Quadratics, out: Outputs
     ) -> tuple[Array, Array, Array]:
-        rows, parameters = map(read_only, (X, row_weights)), map(owned, logits[:4])
-        return diagonal_pass(*rows, *parameters, LIMITS[X.dtype][:], *out)
+        offsets, means, factors, center = map(owned, logits[:4])
+        X, weights, limits = read_only(X), read_only(row_weights), LIMITS[X.dtype][:]
+        return diagonal_pass(X, weights, offsets, means, factors, center, limits, *out)
 
 
 class Spherical(Diagonal):

@@ -240,7 +240,7 @@ class Refiner:
         spreads, weights = mixture.covariances, mixture.weights
         whole = self._price(mixture)[0] * size
         if len(spreads) == 1:
-            return whole
+            return float(whole)
         spare = form.n_parameters(size, width) - form.n_parameters(1, width)
         saving = spare * np.log(self.n_rows) / 2 / self.n_rows
         shared = form.log_volumes(np.tensordot(weights, spreads, 1)[None], width)[0]
