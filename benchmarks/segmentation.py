@@ -1,51 +1,34 @@
-"""Who speaks when, on spliced conversations: python -m benchmarks.segmentation.
+"""Naming enrolled people in spliced talk: python -m benchmarks.segmentation.
 
-Name `accuracy` or `speed` to run only that part. Add --peers to measure Resemblyzer
-too, which takes minutes the first time; its scores are kept in the folder `build`.
+Add --peers to measure Resemblyzer too, which takes minutes the first time; its scores
+are kept in the folder `build`.
 """
 
-import subprocess
 import sys
-import tempfile
 from itertools import product
-from pathlib import Path
 
 import numpy as np
-import soundfile
 from pyannote.core import Annotation, Segment, Timeline
 from pyannote.metrics.identification import IdentificationErrorRate
 from scipy.ndimage import uniform_filter1d
 from sklearn.preprocessing import normalize
 
-from sklearn_pbsom import Clip, SpeakerRecognizer, save
+from sklearn_pbsom import SpeakerRecognizer
 
-from ._common import ROOT, best_times, print_table
+from ._common import ROOT, print_table
 from ._conversations import HALVES, RATE, STRANGER, conversation
 
 N_CONVERSATIONS = 12  # In each half: three each of 2, 3, 4 and 5 enrolled speakers.
 CONDITIONS = {
-    "Same session": ({"same_session": True}, "2%"),
-    "Other session, a stranger": ({"same_session": False}, "15%, and Resemblyzer"),
-    "Same session, shared room": ({"same_session": True, "room": True}, ""),
-    "Other session, a stranger, shared room": (
-        {"same_session": False, "room": True},
-        "",
-    ),
-    "Marks in the recording": ({"same_session": True, "with_marks": True}, "2%"),
+    "Same session": {"same_session": True},
+    "Other session, a stranger": {"same_session": False},
+    "Same session, shared room": {"same_session": True, "room": True},
+    "Other session, a stranger, shared room": {"same_session": False, "room": True},
+    "Marks in the recording": {"same_session": True, "with_marks": True},
 }
 # Resemblyzer gets the smoothing, in windows, and the threshold that suit it best.
 PEER_SETTINGS = list(product((1, 3, 5, 7), (0, *np.arange(0.54, 0.8, 0.02))))
 CACHE = ROOT / "build" / "segmentation"
-
-SEGMENT_A_FILE = """
-import re, sys, time, sklearn_pbsom as pbsom
-model = pbsom.load(sys.argv[1])
-model.segment(pbsom.Clip(sys.argv[2], 0, 10))
-start = time.perf_counter()
-turns = model.segment(sys.argv[2])
-peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
-print(turns[-1].end / (time.perf_counter() - start), int(peak) * 1024 / 1e6)
-"""
 
 
 def enrolled(talk):
@@ -145,7 +128,7 @@ def cell(measured):
 
 
 def accuracy_rows(peer):
-    for index, (name, (options, target)) in enumerate(CONDITIONS.items()):
+    for index, (name, options) in enumerate(CONDITIONS.items()):
         cases = []
         for half, number in product(HALVES, range(N_CONVERSATIONS)):
             talk = conversation(half, number, **options)
@@ -167,70 +150,14 @@ def accuracy_rows(peer):
         _, named, total = ours.sum(axis=0)
         worst = f"{np.max(ours[:, 0] / ours[:, 1]):.1%}"
         gaps = f"{1 - named / total:.0%}"
-        yield name, f"{total / 60:.0f}", cell(ours), worst, theirs, target, gaps
-
-
-def write_flac(path, talks, length):
-    """Write the conversations, again and again, for `length` seconds."""
-    samples = np.concatenate([talk.samples for talk in talks])
-    with soundfile.SoundFile(path, "w", RATE, 1) as file:
-        while left := length * RATE - file.frames:
-            file.write(samples[:left])
-
-
-def speed_rows(folder, peer):
-    talks = [conversation("other", n, same_session=False) for n in range(4)]
-    model = SpeakerRecognizer(unknown_label=STRANGER)
-    for talk in talks:
-        for name, samples in talk.enrollment.items():
-            model.enroll((samples, RATE), name)
-    few = folder / "few.pbsom"
-    save(model, few)
-    for caption, length in (("30 s", 30), ("10 minutes", 600), ("3 hours", 10800)):
-        path = folder / f"{length}.flac"
-        write_flac(path, talks, length)
-        command = [sys.executable, "-c", SEGMENT_A_FILE, few, path]
-        speed, peak = map(float, subprocess.check_output(command).split())
-        yield (
-            f"{caption}, {len(model.classes_)} enrolled",
-            f"{speed:,.0f}",
-            f"{peak:.0f}",
-        )
-
-    def line(caption, call, length):
-        (best,) = best_times({caption: call}, rounds=2).values()
-        return caption, f"{length / best:,.0f}", ""
-
-    if peer:
-        short = folder / "30.flac"
-        yield line(
-            "30 s, Resemblyzer", lambda: peer.slide(soundfile.read(short)[0]), 30
-        )
-    marks = [Clip(path, start, start + 15) for start in range(0, 10800, 540)]
-    yield line(
-        "Enrolling 20 clips of 15 s from the 3 hours",
-        lambda: SpeakerRecognizer().fit(marks, np.arange(20) % 4),
-        300,
-    )
-    # Scoring costs the same whoever is enrolled, so a crowd of copies will do.
-    crowd = SpeakerRecognizer(unknown_label=-1).fit(marks[:1], [0])
-    crowd.classes_, crowd.voiceprints_ = np.arange(5000), crowd.voiceprints_ * 5000
-    yield line(
-        "10 minutes, 5,000 enrolled", lambda: crowd.segment(folder / "600.flac"), 600
-    )
+        yield name, f"{total / 60:.0f}", cell(ours), worst, theirs, gaps
 
 
 def main():
-    parts = {"accuracy", "speed"}.intersection(sys.argv) or {"accuracy", "speed"}
     peer = SlidingWindows() if "--peers" in sys.argv else None
-    if "accuracy" in parts:
-        print("Speech given to the wrong speaker: all (development half, other half).")
-        header = "Enrolled from", "Minutes", "Ours", "Worst", "Resemblyzer", "Target"
-        print_table((*header, "Gaps"), accuracy_rows(peer))
-    if "speed" in parts:
-        header = "FLAC", "Times real time (target 300)", "Peak MB (target 1,000)"
-        with tempfile.TemporaryDirectory() as folder:
-            print_table(header, speed_rows(Path(folder), peer))
+    print("Speech given to the wrong speaker: all (development half, other half).")
+    header = "Enrolled from", "Minutes", "Ours", "Worst", "Resemblyzer", "Gaps"
+    print_table(header, accuracy_rows(peer))
 
 
 if __name__ == "__main__":

@@ -130,7 +130,7 @@ class Linkage:
         """Return the likeness of each two voices, and -inf on the diagonal."""
         likeness = self.products / np.outer(self.squares, self.squares)
         np.fill_diagonal(likeness, -np.inf)
-        return likeness
+        return np.asarray(likeness)
 
     def labels(self, fewest: int = 1, most: int | None = None, bar: float = 1) -> Array:
         """Label each voice with the number of one voice in its group.
@@ -170,9 +170,9 @@ class Linkage:
             if marks[one] != UNMARKED:
                 row[marks == marks[one]] = np.inf
             row[~alive] = row[one] = -np.inf
-            return row
+            return np.asarray(row)
 
-        table = np.array([priorities(one) for one in labels])
+        table = np.array([priorities(one) for one in range(len(labels))])
         for count in range(len(labels), fewest, -1):
             kept, gone = divmod(int(table.argmax()), len(table))
             if table[kept, gone] <= (-np.inf if count > most else 0):

@@ -58,12 +58,15 @@ class Turn(_Fields):
         """The label that tells this voice from all others in the recording."""
         return self.speaker if self._voice is None else self._voice
 
-    def _replace(self, **fields: Any) -> Self:  # type: ignore[misc]
+    def _replace(self, **fields: Any) -> Self:
         voice = None if "speaker" in fields else self._voice
-        kept = self._asdict() | {"voice": voice, "channel": self.channel}
+        kept: dict[str, Any] = self._asdict() | {
+            "voice": voice,
+            "channel": self.channel,
+        }
         return type(self)(**kept | fields)
 
-    __replace__ = _replace  # type: ignore[assignment]
+    __replace__ = _replace
 
     def __repr__(self) -> str:
         fields = super().__repr__()
