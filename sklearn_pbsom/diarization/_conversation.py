@@ -1,8 +1,11 @@
 """All the speech of one recording, gathered into voices as it streams past."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from itertools import count
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +13,8 @@ import numpy as np
 from .._runtime import progress_bar, single_threaded_blas
 from .._typing import Array
 from ..audio import Audio, Clip, describe_audio
+from ..audio._decode import open_source
+from ..audio._files import open_binary
 from ..encoders import Encoder
 from ..features import Passage, passages
 from ..features._frames import FRAMES_PER_SECOND, runs
@@ -127,6 +132,19 @@ def numbered(word: str, taken: Iterable[Any] = ()) -> Iterator[str]:
     return (label for i in count(1) if (label := f"{word} {i}") not in names)
 
 
+def _claimed_seconds(audio: Audio) -> int | None:
+    """Return the length that a file's header states, which may be wrong."""
+    clip: Any = Clip(audio) if isinstance(audio, str | os.PathLike) else audio
+    path = getattr(clip, "path", None)
+    if not (isinstance(path, str | os.PathLike) and Path(path).is_file()):
+        return None
+    with ExitStack() as exits:
+        name = describe_audio(clip)
+        source = open_source(open_binary(path, name, exits), clip, name, exits)
+        end = min((source.container.duration or 0) / 1e6, clip.end or np.inf)
+    return max(int(end - clip.start), 0) or None
+
+
 def listen(
     audio: Audio,
     encoder: Encoder,
@@ -144,15 +162,20 @@ def listen(
     origin = float(audio.start) if isinstance(audio, Clip) else 0.0
     conversation = Conversation(encoder, origin, fewest, most)
     name = describe_audio(audio)
+    heard = sources(audio, input_rate, most)
+    seconds = _claimed_seconds(audio) if verbose else None
     with (
         single_threaded_blas,
-        progress_bar("Seconds heard", None, visible=verbose) as advance,
+        progress_bar(
+            "Listening", seconds and seconds * len(heard), visible=verbose
+        ) as advance,
     ):
-        for source in sources(audio, input_rate, most):
+        for source in heard:
             marks, done = marks_of(source), 0
             for passage in passages(source.audio, input_rate=input_rate, name=name):
                 conversation.add(passage, source, marks)
                 reached = (passage.start + len(passage.speech)) // FRAMES_PER_SECOND
                 advance(reached - done)
                 done = reached
+            advance(max((seconds or 0) - done, 0))
     return conversation

@@ -122,9 +122,10 @@ class Linkage:
             np.array([voice.weight for voice in voices]),
             encoder,
         )
-        low, high = SETTINGS.doubt_frames
         n_frames = sum(voice.statistics.n_frames for voice in voices)
-        self._doubt = self.settings.doubt * (np.clip(n_frames, low, high) / low) ** 0.5
+        self._doubt = (
+            self.settings.doubt * max(n_frames / SETTINGS.doubt_frames, 1) ** 0.5
+        )
 
     def likeness(self) -> Array:
         """Return the likeness of each two voices, and -inf on the diagonal."""

@@ -58,9 +58,9 @@ class DiarizationSettings:
     #: Nats that a block gains from a likeness of `same_voice` to a voice.
     likeness_weight: float = 5.0
 
-    #: Between these amounts of speech, in frames, `doubt` grows with the square root:
+    #: Past this many frames of speech, `doubt` grows with the square root:
     #: a longer recording has more odd moments.
-    doubt_frames: tuple[int, int] = (2000, 360_000)
+    doubt_frames: int = 2000
     #: Most voices that are told apart, which bounds memory and the time of a step.
     max_voices: int = 200
     #: Speech that only this share of strangers would match so well keeps two enrolled

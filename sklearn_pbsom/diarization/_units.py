@@ -67,6 +67,15 @@ def _refined(
     return refined
 
 
+def _talking(passage: Passage) -> Array:
+    """Mark the speech, and the pauses that only a breath makes as long as a gap."""
+    talking = passage.speech.copy()
+    for start, stop in runs(passage.speech).ravel()[1:-1].reshape(-1, 2):
+        silent = np.count_nonzero(~passage.active[start:stop])
+        talking[start:stop] = silent < SETTINGS.gap_frames <= stop - start
+    return talking
+
+
 def find_units(
     passage: Passage,
     marks: Array,
@@ -107,9 +116,10 @@ def find_units(
     ]
     around[frames] = _refined(units, frames, blocks, Linkage(voices, encoder), fixed)
 
-    edges = np.union1d(runs(passage.speech), np.flatnonzero(np.diff(around)) + 1)
+    talking = _talking(passage)
+    edges = np.union1d(runs(talking), np.flatnonzero(np.diff(around)) + 1)
     return voices, [
         Run(passage.start + start, passage.start + stop, first + int(around[start]))
         for start, stop in zip(edges.tolist(), edges[1:].tolist(), strict=False)
-        if passage.speech[start]
+        if talking[start]
     ]

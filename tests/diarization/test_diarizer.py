@@ -162,3 +162,8 @@ def test_real_meetings(corpus, request, neural, most):
         for path in sorted(corpus.glob("meetings/*.flac"))
     )
     assert sum(others, first).rate < most
+
+
+def test_the_progress_bar_knows_the_length(talk, encode, capsys):
+    SpeakerDiarizer(verbose=True).diarize(Clip(encode(talk((0, 9))[0]), 2))
+    assert "7/7" in capsys.readouterr().err
