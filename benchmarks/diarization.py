@@ -223,7 +223,9 @@ def long_meeting(hours):
             for _ in range(hours):
                 file.write(samples)
     turns = np.load(CACHE / "turns.npy")
-    return path, np.vstack([np.add(turns, [3600 * h, 3600 * h, 0]) for h in range(hours)])
+    return path, np.vstack(
+        [np.add(turns, [3600 * h, 3600 * h, 0]) for h in range(hours)]
+    )
 
 
 def speed_rows(hours, names):
