@@ -9,9 +9,8 @@ from typing import Self
 import numpy as np
 
 from .._typing import Array
-from ..features import CepstralView, select_frames
+from ..features import CepstralView, Passage, select_frames
 from ..features._frames import FRAMING
-from ..features._passages import Passage
 from ..persistence import load, save
 from ._calibration import Calibration, StrangerSpread
 from ._space import SupervectorSpace

@@ -15,7 +15,9 @@ from .._typing import Array
 _RATES = np.concatenate((np.geomspace(1e-9, 0.5, 59), [0.6, 0.7, 0.8, 0.9, 0.99]))
 # The tail is the highest 0.1% of the scores, but at least 10 or the upper half.
 _TAIL_SHARE, _TAIL_COUNT = 0.001, 10
-_STRICT_RATE = 0.001
+# Down to this rate, a threshold goes at most this share of the way from the highest
+# stranger to the lowest true score.
+_STRICT_RATE, _GAP_SHARE = 0.001, 0.75
 MIN_STRANGER_SCORES = 4
 # Pairs of enrolled voices that an expected deviation is worth: ten people outweigh it.
 _EXPECTED_PAIRS = 30
@@ -100,7 +102,7 @@ class Calibration:
             # Caution about an unseen tail is no reason to reject clips that all stand
             # clear of the strangers, unless a strict rate is asked for.
             stricter = thresholds - np.interp(_STRICT_RATE, _RATES, thresholds)
-            ceiling = stranger_scores.max() + 0.75 * gap + np.maximum(stricter, 0)
+            ceiling = stranger_scores.max() + _GAP_SHARE * gap + np.maximum(stricter, 0)
             thresholds = np.minimum(thresholds, ceiling)
         return cls(sharpness, _RATES.copy(), thresholds)
 

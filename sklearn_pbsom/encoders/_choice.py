@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 
 from ._background import Background
 from ._classical import ClassicalEncoder
@@ -46,7 +47,7 @@ def as_encoder(
         That of the classical encoder; None for the shipped one.
     fuse : bool, default=False
         Whether to join a network with the classical encoder.
-    X, y : list of audio, and its labels, default=None
+    X, y : iterable of audio, and its labels, default=None
         What a clone of a transformer is fitted to. Without X it is used as it is.
 
     Returns
@@ -55,9 +56,7 @@ def as_encoder(
     """
     from ._voice_encoder import VoiceEncoder
 
-    if isinstance(
-        choice, VoiceEncoder
-    ):  # Its encoder knows more than its vectors tell.
+    if isinstance(choice, VoiceEncoder):  # Its encoder knows more than its vectors.
         return as_encoder(choice.encoder, background=choice.background)
     if isinstance(choice, str) and choice == "classical":
         return _classical(background)
@@ -69,8 +68,9 @@ def as_encoder(
             "encoder has to be 'classical', 'campplus', the path of an ONNX file or a "
             f"transformer from audio to vectors, got {choice!r}."
         )
-    fitted = choice if X is None else clone(choice).fit(X, y)
-    return EmbeddingEncoder.of(Transformer(fitted))
+    if X is not None and not isinstance(choice, FrozenEstimator):
+        choice = clone(choice).fit(list(X), y)
+    return EmbeddingEncoder.of(Transformer(choice))
 
 
 def relocated(encoder: AnyEncoder, choice: EncoderChoice) -> AnyEncoder:

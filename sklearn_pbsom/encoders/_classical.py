@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
-from operator import add
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from ..features import Passage
 from ._background import SENTENCE_FRAMES, Background, Speech
 from ._calibration import Calibration, stranger_deviation
 from ._packing import pack_speech, unpack_speech
-from ._protocol import Heard
+from ._protocol import Heard, summed
 from ._space import to_integers
 
 _LEVELS = 127  # Enrolled supervectors are rounded to int8.
@@ -251,6 +250,5 @@ class ClassicalScorer:
 
     def listen(self, passages: Iterable[Passage]) -> Heard | None:
         """Score all the speech of some passages."""
-        parts = map(self.describe, passages)
-        first = next(parts, None)
-        return self.compare(reduce(add, parts, first)) if first else None
+        total = summed(map(self.describe, passages))
+        return self.compare(total) if total else None

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, reduce
-from operator import add
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -15,7 +14,7 @@ from ..features import Passage, passages
 from ._calibration import Calibration, stranger_deviation
 from ._cosines import GalleryCosines
 from ._network import Network
-from ._protocol import Heard
+from ._protocol import Heard, summed
 from ._space import to_integers
 from ._transformer import Transformer
 
@@ -137,7 +136,7 @@ class EmbeddingEncoder:
             self.embed(passage, window[: round(share * len(window))])
             for window in windows(frames, SETTINGS.window_frames)
         )
-        heard, n_frames = reduce(add, parts), int(passage.active.sum())
+        heard, n_frames = summed(parts), int(passage.active.sum())
         return Embedded(heard.total * (n_frames / heard.n_frames), n_frames)
 
     def vector(self, statistics: Embedded) -> Array:
@@ -202,6 +201,5 @@ class EmbeddingScorer:
 
     def listen(self, passages: Iterable[Passage]) -> Heard | None:
         """Score all the speech of some passages."""
-        parts = map(self._encoder.describe, passages)
-        first = next(parts, None)
-        return self.compare(reduce(add, parts, first)) if first else None
+        total = summed(map(self._encoder.describe, passages))
+        return self.compare(total) if total else None

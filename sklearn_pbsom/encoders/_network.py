@@ -11,6 +11,7 @@ import numpy as np
 
 from .._typing import Array
 from ..features import Passage, log_mel_energies
+from ._stretches import samples_of
 
 _EXTRA = "Neural encoders need the extra 'neural': pip install '.[neural]' in a clone."
 # The network's own padding makes a shorter input meaningless, so such one is repeated.
@@ -90,7 +91,7 @@ def _open(source: str, sha256: str) -> _Session:
     if not path.is_file():
         raise FileNotFoundError(
             f"The model's encoder is no longer at {source!r}. Say where it is now, "
-            "with set_params(encoder=PATH) or --encoder PATH."
+            "with use_encoder(PATH) or --encoder PATH."
         )
     content = path.read_bytes()
     if (found := hashlib.sha256(content).hexdigest()) != sha256:
@@ -162,7 +163,7 @@ class Network:
         frames = np.resize(frames, max(len(frames), _FEWEST_FRAMES))
         # Only the stretch in use is scaled and padded, with a frame to spare each side.
         first = max(int(frames.min()) - 1, 0)
-        samples = passage.samples[160 * first : 160 * int(frames.max()) + 400]
+        samples = samples_of(passage, first, int(frames.max()))
         energies = log_mel_energies(
             samples * session.full_scale, frames - first, session.n_filters
         )

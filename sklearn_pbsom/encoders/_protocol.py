@@ -1,6 +1,8 @@
 """The seam between speech and everything that compares voices."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
+from operator import add
 from typing import Any, NamedTuple, Protocol, Self
 
 from .._typing import Array
@@ -16,6 +18,11 @@ class Statistics(Protocol):
         """Frames of speech behind them; there are 100 a second."""
 
     def __add__(self, other: Self) -> Self: ...
+
+
+def summed(parts: Iterator[Any]) -> Any:
+    """Return the sum of some statistics, or None if there are none."""
+    return reduce(add, parts, next(parts, None))
 
 
 class Heard(NamedTuple):

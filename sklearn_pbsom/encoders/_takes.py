@@ -11,17 +11,16 @@ from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from .._runtime import parallel_map
 from .._typing import Array
-from ..features import (
+from ..audio import (
     Audio,
-    CepstralView,
     SilentAudioError,
     check_audio_list,
     describe_audio,
     read_audio,
 )
+from ..features import CepstralView, passages
 from ..features._channels import change_speed, through_random_channel
 from ..features._frames import FRAMING
-from ..features._passages import passages
 from ._background import BandViews, raw_frames
 
 

@@ -9,6 +9,8 @@ from joblib import hash as digest_of
 from .._typing import Array
 from ..audio import Waveform
 from ..features import Passage
+from ..features._frames import FRAMING
+from ._stretches import samples_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +31,9 @@ class Transformer:
 
     def embed(self, passage: Passage, frames: Array) -> Array:
         """Return the vector of the sound from the first of these frames to the last."""
-        samples = passage.samples[160 * frames[0] : 160 * frames[-1] + 400]
-        rows = np.asarray(self.estimator.transform([Waveform(samples, 16000)]))
+        samples = samples_of(passage, frames[0], frames[-1])
+        sound = Waveform(samples, FRAMING.sample_rate)
+        rows = np.asarray(self.estimator.transform([sound]))
         if rows.ndim != 2 or len(rows) != 1 or not np.isfinite(rows).all():
             raise ValueError(
                 f"The encoder {self.name} has to return one row of finite numbers for "

@@ -1,11 +1,9 @@
 """The transformer from audio to voice vectors."""
 
 import os
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from functools import partial, reduce
+from collections.abc import Iterable
+from functools import partial
 from numbers import Real
-from operator import add
 from typing import Any, Self
 
 import numpy as np
@@ -24,7 +22,8 @@ from ..audio import (
 from ..features import Passage, passages
 from ._background import Background
 from ._choice import as_encoder
-from ._protocol import Encoder
+from ._protocol import Encoder, summed
+from ._stretches import speech_windows
 
 _SHORTEST_WINDOW_SECONDS = 0.25  # About a syllable.
 
@@ -41,26 +40,10 @@ def total_statistics(
     encoder: Encoder, heard: Iterable[Passage], name: str, *, brief: bool = False
 ) -> Any:
     """Return the sum of the passages' statistics; none at all is an error."""
-    parts = (encoder.describe(passage, brief=brief) for passage in heard)
-    if (first := next(parts, None)) is None:
+    total = summed(encoder.describe(passage, brief=brief) for passage in heard)
+    if total is None:
         raise no_speech(name)
-    return reduce(add, parts, first)
-
-
-def speech_windows(passage: Passage, seconds: float) -> Iterator[Passage]:
-    """Cut a passage into consecutive windows with about `seconds` of speech each."""
-    frames = np.flatnonzero(passage.active)
-    runs = np.array_split(frames, max(round(len(frames) / (100 * seconds)), 1))
-    starts = [0, *(int(run[0]) for run in runs[1:])]
-    for start, stop in zip(starts, [*starts[1:], len(passage.active)], strict=True):
-        yield replace(
-            passage,
-            start=passage.start + start,
-            samples=passage.samples[160 * start : 160 * stop + 240],
-            power=passage.power[start:stop],
-            active=passage.active[start:stop],
-            speech=passage.speech[start:stop],
-        )
+    return total
 
 
 class VoiceEncoder(TransformerMixin, BaseEstimator):

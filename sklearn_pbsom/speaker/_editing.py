@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -20,10 +21,11 @@ def _matching(voiceprint: Voiceprint, clip: Any) -> list[int]:
     if isinstance(clip, Integral):
         return [i for i, _ in clips if i + 1 == clip]
     entry = entry_for(clip)
-    if entry.digest:
-        return [i for i, one in clips if one.overlaps(entry)]
-    ending = f"/{entry.name}" if isinstance(clip, str | os.PathLike) else "//"
-    return [i for i, one in clips if f"/{one.name}".endswith(ending)]
+    same = [i for i, one in clips if one.overlaps(entry)]
+    if same or not isinstance(clip, str | os.PathLike):
+        return same
+    # The file is gone, or another has taken its place.
+    return [i for i, one in clips if f"/{one.name}".endswith(f"/{entry.name}")]
 
 
 def without_clip(voiceprint: Voiceprint, clip: Any, speaker: Any) -> Voiceprint:
@@ -48,33 +50,41 @@ def without_clip(voiceprint: Voiceprint, clip: Any, speaker: Any) -> Voiceprint:
     return voiceprint.without(found)
 
 
-def _without_repeats(voiceprint: Voiceprint, other: Voiceprint) -> Voiceprint | None:
-    """Drop the clips that `other` has; None if some of them cannot be taken out."""
-    record = Record((None, clip) for clip in other.clips)
-    repeats = {i for i, clip in enumerate(voiceprint.clips) if record.overlapping(clip)}
+def _without_repeats(voiceprint: Voiceprint, other: Voiceprint) -> Voiceprint:
+    """Drop the clips that `other` has whole, as far as they can be taken out."""
+    record, clips = Record((None, clip) for clip in other.clips), voiceprint.clips
+    repeats = {i for i, clip in enumerate(clips) if record.covers(clip)}
     pooled = {i for i, part in enumerate(voiceprint.parts) if part is None}
-    if not repeats & pooled:
-        return voiceprint.without(repeats)
-    if not repeats >= pooled:
-        return None
+    if not pooled or not repeats >= pooled or voiceprint.has_unlisted_speech:
+        return voiceprint.without(repeats - pooled)
     rest = voiceprint.without(repeats)
-    return Voiceprint(rest.clips, rest.parts, None, rest.seconds)
+    return replace(rest, pooled=None, seconds=sum(clip.seconds for clip in rest.clips))
+
+
+def _share_speech(first: Voiceprint, second: Voiceprint) -> bool:
+    record = Record((None, clip) for clip in first.clips)
+    return any(map(record.overlapping, second.clips))
+
+
+def _apart(first: Voiceprint, second: Voiceprint) -> tuple[Voiceprint, Voiceprint]:
+    """Take the repeats out of the second, and those that are left out of the first."""
+    second = _without_repeats(second, first)
+    return _without_repeats(first, second), second
 
 
 def merged(
     encoder: Encoder, first: Voiceprint, second: Voiceprint, room: float, speaker: Any
 ) -> Voiceprint:
     """Return one voiceprint of both, in which shared clips count once if they can."""
-    if (rest := _without_repeats(second, first)) is not None:
-        second = rest
-    elif (rest := _without_repeats(first, second)) is not None:
-        first = rest
-    else:
-        message = f"Some clips of {speaker!r} are on both sides, and now count twice."
+    both = _apart(first, second)
+    if _share_speech(*both):
+        both = _apart(second, first)[::-1]
+    if _share_speech(*both):
+        message = f"Some speech of {speaker!r} is on both sides, and now counts twice."
         warnings.warn(message, EnrollmentWarning, stacklevel=3)
     draft = Draft(encoder, room)
-    draft.absorb(first)
-    draft.absorb(second)
+    for voiceprint in both:
+        draft.absorb(voiceprint)
     with single_threaded_blas:
         return draft.finish()
 

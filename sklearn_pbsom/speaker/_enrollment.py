@@ -1,13 +1,15 @@
 """Audio to voiceprints, one speaker at a time."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import groupby
-from typing import Any, TypeAlias
+from typing import Any
 
 from .._runtime import parallel_stream, single_threaded_blas
 from ..audio import AudioError, describe_audio, useful_jobs
+from ..audio._each import ErrorHandler as ErrorHandler
+from ..audio._each import is_fault_of
 from ..encoders import Encoder
 from ..encoders._voice_encoder import total_statistics
 from ..features import passages
@@ -15,8 +17,6 @@ from ._keeper import EnrollmentWarning, OtherVoiceWarning
 from ._record import NewSpeech, Record
 from ._voice_gallery import VoiceGallery
 from ._voiceprint import Draft
-
-ErrorHandler: TypeAlias = Callable[[int, Exception], object]
 
 # Pairs of speakers that one call compares: all of them in a gallery of up to 500.
 _MOST_PAIRS = 250_000
@@ -39,8 +39,7 @@ def _statistics(encoder: Encoder, input_rate: float | None, new: NewSpeech) -> A
         heard = passages(new.audio, input_rate=input_rate, name=name)
         return total_statistics(encoder, heard, name, brief=True)
     except (AudioError, OSError) as error:
-        # An encoder that is missing is no fault of the clip.
-        if not isinstance(error, AudioError) and name not in str(error):
+        if not is_fault_of(new.audio, error):
             raise
         return error
 

@@ -104,7 +104,10 @@ class Gallery:
         if labels.dtype.kind == "U":  # Its width would tell the length of the name.
             labels = np.array(labels.tolist(), dtype=str)
         models = self.models[:column] + self.models[column + 1 :]
-        rest = replace(self, labels=labels, models=models)
+        if report := self.report:  # They may have been a stranger before they joined.
+            others = (one for one in report.strangers if one != self.labels[column])
+            report = replace(report, strangers=tuple(others))
+        rest = replace(self, labels=labels, models=models, report=report)
         return rest if models else rest.uncalibrated()
 
     def renamed(self, column: int, label: Any) -> Self:

@@ -96,7 +96,7 @@ class GalleryKeeper(BaseEstimator, metaclass=ABCMeta):
     def _check_newcomers(self, labels: Array, known: Array) -> None:
         """Refuse labels that cannot stand beside each other and the `known` ones."""
         check_kind(labels[0], known, "The speaker")
-        check_distinct(labels.tolist(), known.tolist())
+        check_distinct(labels.tolist(), [*known.tolist(), self.unknown_label])
         self._check_decision_parameters(joined(known, *np.unique(labels)))
 
     def _enrollment(self, X: Any, speaker: Any) -> tuple[list[Any], Array]:

@@ -10,7 +10,8 @@ from .._runtime import parallel_stream
 from .._typing import Array
 from ..audio import Audio, describe_audio, useful_jobs
 from ..encoders import Encoder, Heard, Scorer
-from ..encoders._voice_encoder import no_speech, speech_windows
+from ..encoders._stretches import speech_windows
+from ..encoders._voice_encoder import no_speech
 from ..features import passages
 from ._rule import NO_SPEECH, Scores
 from ._voice_gallery import VoiceGallery

@@ -11,13 +11,14 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
 from .._typing import Array
-from ..audio import Audio, check_audio_list
+from ..audio import Audio, check_audio_list, read_audio
+from ..audio._each import ErrorHandler
 from ..diarization import Turn
 from ..encoders import Background, Encoder, as_encoder
 from ..encoders._choice import relocated
 from ._base import BaseSpeakerClassifier
 from ._editing import merged, united, without_clip
-from ._enrollment import ErrorHandler, enrolled
+from ._enrollment import enrolled
 from ._labels import plain
 from ._listening import clip_scores, window_scores
 from ._naming import Finding, findings, named_turns
@@ -162,7 +163,8 @@ class SpeakerRecognizer(BaseSpeakerClassifier):
         """Follow a change of the parameter `encoder` since the fit, or refuse it."""
         if _name_of(self.encoder) == gallery.choice:
             return gallery
-        return self.use_encoder(self.encoder).gallery_
+        with self._writing():  # A `use_encoder` that is half way finishes first.
+            return self.use_encoder(self.encoder).gallery_
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Enroll speakers, in place of any earlier ones.
@@ -240,7 +242,7 @@ class SpeakerRecognizer(BaseSpeakerClassifier):
                 self.encoder,
                 background=self.background,
                 fuse=self.fuse,
-                X=clips,
+                X=(read_audio(one, input_rate=self.input_rate) for one in clips),
                 y=labels,
             )
             choice = _name_of(self.encoder)

@@ -145,6 +145,11 @@ class Record:
         known = self._by_digest.get(entry.digest, ()) if entry.digest else ()
         return [(speaker, other) for speaker, other in known if entry.overlaps(other)]
 
+    def covers(self, entry: EnrolledClip) -> bool:
+        """Tell whether `entry` adds nothing to the clips that are noted."""
+        taken = [other for _, other in self.overlapping(entry)]
+        return bool(taken) and not _gaps(entry, taken)
+
     def admit_all(self, recordings: list[Audio], labels: list[Any]) -> list[NewSpeech]:
         """Return what the speakers do not have of these recordings, and note it."""
         given = enumerate(zip(recordings, entries_for(recordings), labels, strict=True))

@@ -29,6 +29,8 @@ class RuleSettings:
     # strangers would reach it.
     window_share: float = 1 / 3
     window_rate: float = 0.001
+    # The quantile that stands for the best windows, so that one lucky one does not.
+    best_windows: float = 0.9
 
 
 SETTINGS = RuleSettings()
@@ -92,9 +94,9 @@ class DecisionRule:
 
     def columns(self, scores: Array, false_accept_rate: float) -> Array:
         """Return the column of each clip's speaker, or `NOBODY`."""
-        best, standing = self._best(scores)
+        best, discounted = self._best(scores)
         threshold = self.threshold(false_accept_rate, scores.shape[1])
-        return np.where(standing >= threshold, best, NOBODY)
+        return np.where(discounted >= threshold, best, NOBODY)
 
     def accepts(self, scores: Array, claims: Array, false_accept_rate: float) -> Array:
         """Tell whether each clip's score bears out the column that is claimed."""
@@ -107,7 +109,7 @@ class DecisionRule:
             return True
         claimed = self.discounted(window_scores)[:, claim]
         stranger = self.threshold(0.5)
-        top = np.quantile(claimed, 0.9, method="higher")
+        top = np.quantile(claimed, SETTINGS.best_windows, method="higher")
         bar = stranger + SETTINGS.window_share * (top - stranger)
         near = claimed >= min(bar, self.threshold(SETTINGS.window_rate))
         behind = window_scores.max(axis=1) - window_scores[:, claim]
@@ -138,8 +140,8 @@ class DecisionRule:
         parts = [self.discounted(scores[~known]).ravel()]
         if known.any() and scores.shape[1] > 1:
             others = scores[known][~own[known]].reshape(known.sum(), -1)
-            standing = apart.discounted(others).ravel()
+            as_others = apart.discounted(others).ravel()
             if self.alike is not None:
-                standing = standing[~(own[known] @ self.alike)[~own[known]]]
-            parts.append(standing)
+                as_others = as_others[~(own[known] @ self.alike)[~own[known]]]
+            parts.append(as_others)
         return np.concatenate(parts)

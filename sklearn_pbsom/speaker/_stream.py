@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from .._runtime import single_threaded_blas
 from .._typing import Array
-from ..audio._inputs import check_rate
+from ..audio._inputs import MAX_CHANNELS, check_rate
 from ..features import passages
 from ._rule import NO_SPEECH, NOBODY
 from ._voice_gallery import VoiceGallery
@@ -131,6 +131,11 @@ class Stream:
             raise ValueError(
                 f"Expected an array of samples, got {type(samples).__name__}. Read "
                 "bytes of 16-bit sound with numpy.frombuffer(data, '<i2')."
+            )
+        if chunk.ndim == 2 and chunk.shape[1] > MAX_CHANNELS:
+            raise ValueError(
+                f"This chunk has the shape {chunk.shape}, and so more than "
+                f"{MAX_CHANNELS} channels. Transpose it to (n_samples, n_channels)."
             )
         if not np.isfinite(chunk).all():
             raise ValueError("There are NaN or infinite samples in the chunk.")

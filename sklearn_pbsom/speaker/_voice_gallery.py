@@ -13,6 +13,7 @@ from .._typing import Array
 from ..encoders import Encoder, Scorer
 from ..encoders._choice import AnyEncoder
 from ..encoders._classical import ClassicalEncoder
+from ..features._frames import FRAMES_PER_SECOND
 from ._gallery import Gallery
 from ._rule import DecisionRule
 from ._voiceprint import Voiceprint
@@ -36,6 +37,10 @@ class LikenessSettings:
     classical_seconds: float = 30.0
     # Frames of speech on each side under which a low score proves nothing.
     fewest_frames: int = 150
+    # The share of strangers who would reach the score of a speaker who is named.
+    named_rate: float = 0.01
+    # Speakers beside whom a clip is scored: enough to set the scale of scores.
+    neighbors: int = 32
 
 
 SETTINGS = LikenessSettings()
@@ -140,9 +145,10 @@ class VoiceGallery(Gallery):
         return self._is_other(scores, column, statistics, self.models[column].seconds)
 
     def _is_other(self, scores: Array, column: int, clip: Any, seconds: float) -> bool:
-        if min(clip.n_frames, 100 * seconds) < SETTINGS.fewest_frames:
+        if min(clip.n_frames, FRAMES_PER_SECOND * seconds) < SETTINGS.fewest_frames:
             return False
-        named = scores.max() >= self.encoder.calibration.threshold(0.01, len(scores))
+        usual = self.encoder.calibration
+        named = scores.max() >= usual.threshold(SETTINGS.named_rate, len(scores))
         trails = named and scores.max() - scores[column] > SETTINGS.other_voice_lag
         bar = SETTINGS.other_voice_score
         if isinstance(self.encoder, ClassicalEncoder):
@@ -154,8 +160,8 @@ class VoiceGallery(Gallery):
         encoder: Encoder = self.encoder
         voiceprint, infos = self.models[column], []
         unpacked = {id(one): encoder.unpack(one) for one in voiceprint.packed()}
-        # Enough neighbors to set the scale of scores, whatever the size of the gallery.
-        near = range(len(self.models))[max(column - 16, 0) :][:32]
+        first = max(column - SETTINGS.neighbors // 2, 0)
+        near = range(len(self.models))[first : first + SETTINGS.neighbors]
         others = [self.models[i].template(encoder) for i in near if i != column]
         for i, (clip, part) in enumerate(
             zip(voiceprint.clips, voiceprint.parts, strict=True)
@@ -168,7 +174,7 @@ class VoiceGallery(Gallery):
                 scorer = encoder.scorer([encoder.template(rest), *others])
                 scores = scorer.compare(own := unpacked[id(part)]).scores
                 score = float(scores[0])
-                odd = self._is_other(scores, 0, own, rest.n_frames / 100)
+                odd = self._is_other(scores, 0, own, rest.n_frames / FRAMES_PER_SECOND)
             facts = clip.name, clip.start, clip.end, clip.seconds, part is not None
             infos.append(ClipInfo(i + 1, *facts, score, odd))
         return infos

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._typing import Array
 from ..encoders import Encoder
+from ..features._frames import FRAMES_PER_SECOND
 from ._record import EnrolledClip
 
 # Clips whose statistics a draft holds unpacked; beyond that it pools half of them.
@@ -44,6 +45,12 @@ class Voiceprint:
     def statistics(self, encoder: Encoder) -> Any:
         """Return the statistics of all their speech."""
         return reduce(add, map(encoder.unpack, self.packed()))
+
+    @property
+    def has_unlisted_speech(self) -> bool:
+        """Whether `pooled` holds speech of format 1 that is in none of the clips."""
+        lengths = [clip.seconds for clip in self.clips]  # 0 for a clip of format 1.
+        return all(lengths) and round(self.seconds - sum(lengths), 1) > 0
 
     @property
     def is_prepared(self) -> bool:
@@ -99,7 +106,8 @@ class Draft:
 
     def add(self, entry: EnrolledClip, statistics: Any) -> None:
         """Take in a new clip."""
-        entry = entry._replace(seconds=round(statistics.n_frames / 100, 2))
+        seconds = statistics.n_frames / FRAMES_PER_SECOND
+        entry = entry._replace(seconds=round(seconds, 2))
         self._loose.append(_Loose(len(self._clips), statistics, None))
         self._clips.append(entry)
         self._seconds += entry.seconds

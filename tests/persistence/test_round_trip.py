@@ -279,8 +279,19 @@ def test_format_1_gives_the_commands_record_and_a_calibration_to_the_model(path)
     assert file.notes == {}
     (clip,) = again(file.model, path).voiceprints_[0].clips
     assert clip[1:4] == ("0123456789abcdef", 1.5, 4.0)
+    seconds = file.model.voiceprints_[0].seconds
+    assert file.model.merge_model(load(path)).voiceprints_[0].seconds == seconds
     examples = ModelFile.read(HERE / "format-1.pbsom").notes["examples"]
     assert examples["adapted"][0].calibration_ is not None
+
+
+@pytest.mark.filterwarnings("ignore::sklearn_pbsom.speaker.EnrollmentWarning")
+def test_merging_keeps_the_speech_that_format_1_did_not_list():
+    clips = make_speakers(1, n_recordings=1, n_clips=1, random_state=0).data
+    old = load(HERE / "format-1.pbsom").set_params(voiceprint_bytes=0)
+    seconds = old.enroll(clips, "voice01").voiceprints_[0].seconds
+    new = SpeakerRecognizer(background=old.background_).enroll(clips, "voice01")
+    assert new.merge_model(old).voiceprints_[0].seconds == seconds
 
 
 def test_a_background_of_the_first_release_opens(path):

@@ -3,7 +3,7 @@
 import io
 import tracemalloc
 import warnings
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from copy import copy
 
 import numpy as np
@@ -11,8 +11,10 @@ import pytest
 from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import wavfile
+from scipy.signal import welch
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from sklearn_pbsom import (
     MFCC,
@@ -325,3 +327,65 @@ def test_processes_give_the_same_model_and_scores(said, make_network):
         other = enrolled(said, n_clips=1, encoder=model.encoder, n_jobs=2)
         scores = other.score_speakers(probes(said))
     assert_array_equal(scores, model.score_speakers(probes(said)))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_merging_a_part_with_its_whole_loses_no_speech(said, order):
+    talk = as_file(joined(*said["ada"][:4]))
+    both = [SpeakerRecognizer().enroll(x, "ada") for x in (Clip(talk, 0, 2), talk)]
+    expected = both[1].voiceprints_[0].clips
+    first, second = both[::order]
+    assert first.merge_model(second).voiceprints_[0].clips == expected
+
+
+def test_merging_stretches_that_overlap_keeps_both_and_says_so(said):
+    talk = as_file(joined(*said["ada"][:4]))
+    first, second = (
+        SpeakerRecognizer().enroll(Clip(talk, start, start + 7), "ada")
+        for start in (0, 5)
+    )
+    with pytest.warns(EnrollmentWarning, match="counts twice"):
+        first.merge_model(second)
+    assert [clip.start for clip in first.clips("ada")] == [0, 5]
+
+
+def test_a_clip_is_removed_by_name_after_its_file_was_replaced(model, said, tmp_path):
+    wavfile.write(path := tmp_path / "monday.wav", RATE, said["ada"][5][0])
+    model.enroll(path, "ada")
+    wavfile.write(path, RATE, said["ada"][6][0])
+    assert len(model.remove_clip("ada", path).clips("ada")) == 3
+
+
+def test_a_stranger_who_joined_is_forgotten_by_the_report_too(model, said):
+    assert calibrated(model, said).calibration_report_.strangers == ("fay",)
+    model.enroll(said["fay"][:3], "fay").forget("fay")
+    assert model.calibration_report_.strangers == ()
+
+
+def test_no_name_looks_like_that_of_strangers(model, said):
+    with pytest.raises(ValueError, match="'Unknown' and 'unknown' differ only"):
+        model.set_params(unknown_label="unknown").enroll(said["fay"][:1], "Unknown")
+
+
+def spectra(pairs):
+    return np.array([np.log(welch(samples, rate)[1]) for samples, rate in pairs])
+
+
+def test_a_transformer_is_fitted_to_samples_and_rates(said):
+    encoder = make_pipeline(FunctionTransformer(spectra), StandardScaler())
+    files = [as_file(clip) for name in NAMES[:3] for clip in said[name][:2]]
+    model = SpeakerRecognizer(encoder=encoder).fit(files, np.repeat(NAMES[:3], 2))
+    assert model.predict(probes(said)[:3]).tolist() == NAMES[:3]
+
+
+def test_a_reader_does_not_undo_a_move_of_the_network(said, make_network, tmp_path):
+    network = make_network(seed=7)
+    model = enrolled(said, ["ada", "bob"], 1, encoder=network)
+    moved = network.rename(tmp_path / "moved.onnx")
+    with ThreadPoolExecutor(1) as pool:
+        with model._writing():
+            model.use_encoder(moved).encoder = network  # As half way through the call.
+            answer = pool.submit(model.predict, said["ada"][:1])
+            wait([answer], timeout=0.1)
+            model.encoder = moved
+        assert answer.result().tolist() == ["ada"]

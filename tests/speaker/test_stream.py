@@ -53,3 +53,9 @@ def test_bad_chunks_are_refused_and_lose_nothing(scene):
         with pytest.raises(ValueError, match=r"chunk|array of samples"):
             stream.feed(bad)
     assert stream.feed(sound[RATE : 3 * RATE]) == "voice01"
+
+
+def test_channels_on_the_first_axis_are_refused(scene):
+    model, sound = scene
+    with pytest.raises(ValueError, match="Transpose"):
+        model.stream(RATE).feed(sound[None, :1600])
