@@ -25,6 +25,7 @@ _NAMES_BY_MODULE = {
         "Vector",
     ),
     "..encoders": ("Background", "Supervectors", "VoiceEncoder"),
+    "..diarization": ("SpeakerDiarizer", "SpeakerGrouper"),
     "..speaker": ("SpeakerIdentifier", "SpeakerRecognizer"),
     "sklearn.frozen": ("FrozenEstimator",),
     "sklearn.model_selection": (

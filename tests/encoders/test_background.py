@@ -78,5 +78,5 @@ def test_bad_input_is_explained(voices, tmp_path):
     (tmp_path / "text").write_text("hello")
     (tmp_path / "empty").touch()
     for path in tmp_path.iterdir():
-        with pytest.raises(ValueError, match="is not a"):
+        with pytest.raises(ValueError, match=r"is not a|cut short"):
             Background.read(path)

@@ -127,7 +127,18 @@ def test_the_examples_use_every_class_of_ours(examples):
         if isinstance(one, type) and issubclass(one, BaseEstimator)
     }
     allowed = {name for name, module in MODULES.items() if module.startswith(".")}
-    assert estimators <= allowed <= set(stored_state(examples, defaultdict(set)))
+    # These two keep nothing that scores, and have a test of their own.
+    assert estimators <= allowed
+    unused = allowed - set(stored_state(examples, defaultdict(set)))
+    assert unused == {"SpeakerDiarizer", "SpeakerGrouper"}
+
+
+def test_a_diarizer_and_a_grouper_are_saved(path):
+    diarizer = sklearn_pbsom.SpeakerDiarizer(max_speakers=3)
+    assert again(diarizer, path).get_params() == diarizer.get_params()
+    voices = make_speakers(2, n_recordings=1, n_clips=2, duration=2.0, random_state=0)
+    grouper = sklearn_pbsom.SpeakerGrouper().fit(voices.data)
+    assert_array_equal(again(grouper, path).labels_, grouper.labels_)
 
 
 def test_the_file_names_no_module(examples, path):
