@@ -36,7 +36,9 @@ def stated_seconds(container: "InputContainer") -> float | None:
     return None
 
 
-def _origin(container: "InputContainer", stream: "AudioStream", first: float) -> float:
+def _origin(
+    container: "InputContainer", stream: "AudioStream", first: float, min_gap: float
+) -> float:
     """Return the timestamp at which the recording begins, with picture or sound."""
     earliest = min(
         (
@@ -52,7 +54,7 @@ def _origin(container: "InputContainer", stream: "AudioStream", first: float) ->
     )
     # Slightly negative times are an encoder's run-up, which is not played.
     earliest = 0.0 if -_RESTART < earliest < 0 else earliest
-    return earliest if first - earliest > _MIN_GAP else first
+    return earliest if first - earliest > min_gap else first
 
 
 @dataclass(slots=True)
@@ -78,9 +80,10 @@ class Clock:
         """Set a clock for a track whose first samples have the timestamp `first`."""
         name = format_name(container)
         vorbis = "vorbis" in stream.codec_context.name
+        min_gap = _MIN_VORBIS_GAP if vorbis else _MIN_GAP
         return cls(
-            offset=_origin(container, stream, first),
-            min_gap=_MIN_VORBIS_GAP if vorbis else _MIN_GAP,
+            offset=_origin(container, stream, first, min_gap),
+            min_gap=min_gap,
             max_gap=_MAX_BROADCAST_GAP if name in _BROADCAST_FORMATS else math.inf,
             max_drift=_MAX_DRIFT if name in _RECORDED_FORMATS else _RESTART,
             stated_end=(stated_seconds(container) or math.inf) + _RESTART,

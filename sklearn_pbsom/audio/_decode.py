@@ -8,12 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ._files import Cursor, Pipe, open_binary
 from ._flac import short_flac_blocks
-from ._headers import (
-    actual_size,
-    find_data_chunk,
-    large_tag_size,
-    with_size,
-)
+from ._headers import actual_size, find_data_chunk, large_tag_size, with_true_size
 from ._inputs import (
     MAX_HOURS,
     AudioError,
@@ -24,7 +19,7 @@ from ._inputs import (
     check_duration,
 )
 from ._interrupts import interruptible
-from ._ogg import Chain, split_ogg
+from ._joins import split_file, split_pipe
 from ._track import Part, Track, open_container
 from ._wav import plain_wav_blocks
 
@@ -89,9 +84,11 @@ def open_source(file: Cursor | Pipe, clip: Clip, name: str, exits: ExitStack) ->
     """Open a file with FFmpeg, and choose its tracks."""
     if tag_size := large_tag_size(file):
         file = file.part(tag_size)
-    parts: Iterable[Part] = [file]
-    if file.peek(0, 4) == b"OggS":
-        parts = split_ogg(file) if isinstance(file, Cursor) else Chain(file)
+    parts: Iterable[Part]
+    if isinstance(file, Cursor):
+        parts = [with_true_size(part) for part in split_file(file)]
+    else:
+        parts = split_pipe(file)
     with interruptible():
         container = exits.enter_context(open_container(next(iter(parts)), name))
     n_channels = _choose_tracks(container, clip, name)
@@ -117,16 +114,16 @@ def decode(clip: Clip, name: str, exits: ExitStack) -> Sequence[Iterable[Block]]
     file, is_cut_off = open_binary(clip.path, name, exits), False
     if isinstance(file, Cursor) and (whole := short_flac_blocks(file, clip)):
         return [whole]
-    if data := find_data_chunk(file):
-        if isinstance(file, Pipe) and data.has_size:
-            file = file.save()  # Only its end shows whether the size is true.
-        if isinstance(file, Cursor):
-            size = actual_size(file, data)
-            if blocks := plain_wav_blocks(file, data, size, clip, name):
-                return [blocks]
+    data = find_data_chunk(file)
+    if data and data.has_size and isinstance(file, Pipe):
+        file = file.save()  # Only its end shows whether the size is true.
+    if data and isinstance(file, Cursor):
+        *earlier, last = split_file(file)
+        if data := find_data_chunk(last) if earlier else data:
+            size = actual_size(last, data)
+            if not earlier and (wav := plain_wav_blocks(file, data, size, clip, name)):
+                return [wav]
             is_cut_off = data.has_size and size < data.stated_size - 1
-            if size != data.stated_size:
-                file = with_size(file, data, size)
     source = open_source(file, clip, name, exits)
     _refuse_if_too_long(source, clip, name)
     first, *others = source.n_channels

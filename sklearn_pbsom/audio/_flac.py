@@ -22,6 +22,8 @@ def short_flac_blocks(file: Cursor, clip: Clip) -> list[Block] | None:
     from av import AudioFifo, CodecContext, FFmpegError, Packet
 
     data = file.peek(0, file.size)
+    if data.find(b"fLaC", 4) >= 0:  # Perhaps several files were joined.
+        return None
     frame_length, info = int.from_bytes(data[10:12]), int.from_bytes(data[18:26])
     rate, n_channels, length = info >> 44, (info >> 41 & 7) + 1, info % 2**36
     most_frames = np.count_nonzero(np.frombuffer(data, np.uint8) == 0xFF)  # Sync codes.

@@ -84,8 +84,11 @@ def actual_size(file: Cursor, data: DataChunk) -> int:
     return available
 
 
-def with_size(file: Cursor, data: DataChunk, size: int) -> Cursor:
-    """Return a view of the file whose header states this size."""
+def with_true_size(file: Cursor) -> Cursor:
+    """Return a view of the file in which a WAV or AIFF header states what it holds."""
+    data = find_data_chunk(file)
+    if data is None or (size := actual_size(file, data)) == data.stated_size:
+        return file
     head = bytearray(file.peek(0, data.start))
     largest = 256 ** struct.calcsize(data.size_format) - 1  # Means "to the end".
     if head.startswith(b"FORM"):  # AIFF is read by the size of the whole, too.

@@ -22,7 +22,7 @@ from ._inputs import (
     warn_cut_off,
 )
 from ._interrupts import interruptible
-from ._ogg import Chain
+from ._joins import Chain
 from ._seek import (
     COUNTED_FORMATS,
     PREROLL_SECONDS,
@@ -175,7 +175,7 @@ class Track:
             yield from self._join(frames, clock, base)
             counted = format_name(container) in COUNTED_FORMATS
             if seek and not counted and self.reached <= self._start:
-                raise CannotSeek  # The timestamps may start again, as in joined FLAC.
+                raise CannotSeek  # Only decoding shows where the part ends.
             if self.reached < self._end and len(container.streams) == 1:
                 # Matroska states its last timestamp, and others their length.
                 stated = (stated_seconds(container) or 0.0) - max(clock.offset, 0.0)

@@ -134,6 +134,9 @@ def test_a_sound_card_that_runs_fast_or_slow(ada, bob, stretch):
         ("mpegts", ("mp2", "mp2"), (5000, 2)),
         ("mpegts", ("mp2", "mp2"), (2, 5000)),
         ("wav", ("pcm_s16le", "pcm_s16le"), (0, 0)),
+        ("wav", ("pcm_s16le", "pcm_s24le"), (0, 0)),
+        ("aiff", ("pcm_s24be", "pcm_s16be"), (0, 0)),
+        ("flac", ("flac", "flac"), (0, 0)),
     ],
 )
 def test_files_joined_with_cat(ada, bob, container, codecs, starts):
@@ -145,6 +148,37 @@ def test_files_joined_with_cat(ada, bob, container, codecs, starts):
         assert heard_at(bob, file(data)) == pytest.approx(3.84, abs=0.15)
         assert heard_at(bob, Clip(file(data), 4.5)) == pytest.approx(-0.66, abs=0.15)
     assert heard_at(ada, Clip(io.BytesIO(data), 0.9, 3)) == pytest.approx(-0.9, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.flac", "flac"), ("a.wav", "pcm_s16le")]
+)
+def test_joined_files_are_the_sum_of_their_parts(ada, bob, encode, name, codec):
+    parts = [
+        encode(voice, name, codec, rate).read_bytes()
+        for voice, rate in [(ada, RATE), (bob, RATE), ([ada, ada], 44100)]
+    ]
+    each = [read_audio(io.BytesIO(part)).samples for part in parts]
+    for file in (io.BytesIO, Pipe):
+        assert_array_equal(read_audio(file(b"".join(parts)))[0], np.concatenate(each))
+    assert_clips_are_slices(io.BytesIO(parts[0] + parts[1]))
+
+
+def test_a_vorbis_clip_of_a_video_is_on_the_clock_of_the_whole(speech):
+    file = io.BytesIO()
+    with av.open(file, "w", "matroska") as output:
+        video = output.add_stream("mpeg4", rate=5, width=32, height=32)
+        sound = output.add_stream("vorbis", rate=48000, layout="stereo")
+        sound.codec_context.options = {"strict": "experimental"}
+        image = av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8))
+        samples = np.tile(speech, (2, 3))
+        frame = av.AudioFrame.from_ndarray(samples, "fltp", "stereo")
+        frame.sample_rate, frame.pts = 48000, 2400  # 50 ms after the picture.
+        output.mux(video.encode(image) + video.encode(None))
+        output.mux(sound.encode(frame) + sound.encode(None))
+    whole, clip = read_audio(file).samples, read_audio(Clip(file, 2, 2.5)).samples
+    start = correlate(whole[RATE * 7 // 4 : RATE * 11 // 4], clip, "valid").argmax()
+    assert start / RATE == pytest.approx(0.25, abs=0.003)
 
 
 @pytest.mark.parametrize(("codec", "tolerance"), [("flac", 0), ("libopus", 0.1)])
