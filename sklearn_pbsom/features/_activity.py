@@ -67,9 +67,25 @@ def _impact_peaks(
                 out[frame] = max(out[frame], peak)
 
 
-def _loud_impacts(
-    energy: Float32Array, is_sound: NDArray[np.bool_], frame_step: float
+def _background(energy: Float32Array, frame_step: float) -> Float32Array | float:
+    """Return the power that each frame has to pass to stand out from steady sound."""
+    span = round(_BACKGROUND_SECONDS / frame_step) | 1
+    if len(energy) < span:
+        return 0.0
+    dips = minimum_filter1d(energy, span, mode="constant")
+    steady: Float32Array = maximum_filter1d(dips, span, mode="constant")
+    return _ABOVE_BACKGROUND * steady
+
+
+def _sound_besides(
+    is_impact: NDArray[np.bool_], energy: Float32Array, frame_step: float
 ) -> NDArray[np.bool_]:
+    """Mark the other sound. A long echo must not pass for its background."""
+    muted = np.where(is_impact, energy.min(), energy)
+    return (muted > _background(muted, frame_step)) & ~is_impact
+
+
+def _loud_impacts(energy: Float32Array, frame_step: float) -> NDArray[np.bool_]:
     """Mark the claps and bangs that tower over the other sound, with their ringing."""
     attack, ring, enough, n_peak = (
         max(round(seconds / frame_step), 1)
@@ -78,10 +94,11 @@ def _loud_impacts(
     peaks = np.zeros_like(energy)
     if len(energy) > ring:  # In a shorter clip, the one loud sound is the word.
         _impact_peaks(energy, attack, ring, peaks)
-    other = energy[is_sound & (peaks == 0)]
-    if len(other) < enough or not peaks.any():
-        return np.zeros(len(energy), dtype=bool)
-    return peaks > _IMPACT_RATIO * _level_of(other, n_peak)
+    if peaks.any():
+        other = energy[_sound_besides(peaks > 0, energy, frame_step)]
+        if len(other) >= enough:
+            return peaks > _IMPACT_RATIO * _level_of(other, n_peak)
+    return np.zeros(len(energy), dtype=bool)
 
 
 @kernel()
@@ -126,18 +143,14 @@ def detect_activity(
     >>> int(detect_activity(energy).sum())
     30
     """
-    background: Float32Array | float = 0.0
-    span = round(_BACKGROUND_SECONDS / frame_step) | 1
-    if len(energy) >= span:
-        dips = minimum_filter1d(energy, span, mode="constant")
-        background = _ABOVE_BACKGROUND * maximum_filter1d(dips, span, mode="constant")
-
+    background = _background(energy, frame_step)
     is_sound, n_peak = energy > background, round(_PEAK_SECONDS / frame_step)
+    if (is_impact := _loud_impacts(energy, frame_step)).any():
+        is_sound = _sound_besides(is_impact, energy, frame_step)
     if np.count_nonzero(is_sound) <= n_peak:
-        is_sound = energy > 0
+        is_sound = (energy > 0) & ~is_impact
     if not is_sound.any():
         return np.zeros(len(energy), dtype=bool)
-    is_sound &= ~_loud_impacts(energy, is_sound, frame_step)
     level = _level_of(energy[is_sound], n_peak)
 
     loud: NDArray[np.bool_] = energy > np.maximum(

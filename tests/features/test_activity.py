@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from sklearn_pbsom import read_audio
-from sklearn_pbsom.features import analyze
+from sklearn_pbsom.features import analyze, detect_activity
 
 
 def active(samples):
@@ -58,6 +58,23 @@ def test_claps_that_ring_do_not_hide_quiet_speech(speech, decay, n_claps):
         clapped[start : start + len(clap)] += clap
         elsewhere[start // 160 - 3 : (start + len(clap)) // 160 + 3] = False
     assert active(clapped)[elsewhere].mean() > 0.9
+
+
+@pytest.mark.parametrize("start", [4000, 8000, 12000, 16000])
+def test_a_long_echo_does_not_hide_the_speech_of_a_short_clip(speech, start):
+    quiet, clap = speech[:40000] / 50, np.zeros(40000)
+    time = np.arange(40000 - start) / 16000
+    clap[start:] = noise(len(time), quiet, 35) * np.exp(-time / 0.25)
+    audible = analyze((quiet, 16000), [])
+    clear = audible.active & (audible.energy > analyze((clap, 16000), []).energy)
+    assert active(quiet + clap)[clear].mean() > 0.7
+
+
+def test_a_clap_before_a_steady_tone():
+    energy = np.zeros(400, np.float32)
+    energy[10:40] = 1e4 * 0.7 ** np.arange(30)
+    energy[100:300], energy[100] = 1, 2.5
+    assert detect_activity(energy)[100:300].all()
 
 
 def test_a_click_in_a_pause_is_not_speech(speech):
