@@ -80,14 +80,17 @@ def fingerprint(obj: Any) -> str | None:
 
 
 def contents(samples: Any) -> list[bytes]:
-    """Return a digest of each sample's file, where the samples are paths."""
+    """Return a digest of each sample's file, where samples are paths or have one."""
     kind = getattr(getattr(samples, "dtype", None), "kind", "O")
     is_column = getattr(samples, "ndim", 0) == 1 and kind in "OUT"
+    if not is_column and not isinstance(samples, list | tuple):
+        return []
+    names = (getattr(sample, "path", sample) for sample in samples)
     digests = []
-    for sample in samples if is_column or isinstance(samples, list | tuple) else ():
-        if isinstance(sample, str | os.PathLike):
-            with suppress(OSError, RuntimeError, ValueError):
-                if (path := Path(sample).expanduser()).is_file():
-                    with path.open("rb") as file:
-                        digests.append(hashlib.file_digest(file, "sha256").digest())
+    # Many clips may be of one long recording, which is read once.
+    for name in dict.fromkeys(n for n in names if isinstance(n, str | os.PathLike)):
+        with suppress(OSError, RuntimeError, ValueError):
+            if (path := Path(name).expanduser()).is_file():
+                with path.open("rb") as file:
+                    digests.append(hashlib.file_digest(file, "sha256").digest())
     return digests

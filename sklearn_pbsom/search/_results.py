@@ -81,8 +81,12 @@ def tabulate(rows: Sequence[Row], n_folds: int, driving_metric: str) -> dict[str
             means = results[f"mean_{name}"]
             if name == f"test_{driving_metric}":
                 means[stopped] = np.array([row.score for row in rows])[stopped]
-            if side == "test":
                 results[f"rank_{name}"] = _ranks(means)
+            elif side == "test":
+                # A mean of a few folds may be of easy ones, so it outranks no full one.
+                ranks = _ranks(np.where(stopped, np.nan, means))
+                ranks[stopped] += _ranks(means[stopped]) - 1
+                results[f"rank_{name}"] = ranks
             if n_bad := np.count_nonzero(~np.isfinite(means)):
                 warnings.warn(
                     f"One or more of the {side} scores are non-finite: those of "

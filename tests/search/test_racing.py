@@ -135,3 +135,13 @@ def test_error_on_a_fold_that_only_a_spare_job_ran_is_ignored():
         together = raced(n_jobs=6, scoring=scorer, error_score="raise")
     assert hits
     assert together.best_params_ == alone.best_params_
+
+
+def test_an_easy_fold_wins_no_other_metric_for_a_stopped_candidate():
+    def scoring(model, X, y=None):
+        return {"hill": model.score(X), "ease": X.mean()}  # The last fold is easiest.
+
+    results = raced(scoring=scoring, refit="hill").cv_results_
+    stopped, ranks = results["stopped"], results["rank_test_ease"]
+    assert stopped[results["mean_test_ease"].argmax()]
+    assert ranks[~stopped].max() < ranks[stopped].min() == np.sum(~stopped) + 1

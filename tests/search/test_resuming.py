@@ -11,10 +11,12 @@ from scipy import sparse, stats
 from sklearn.base import clone
 from sklearn.datasets import load_wine
 from sklearn.decomposition import PCA
+from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import KFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline
 
+from sklearn_pbsom import Clip
 from sklearn_pbsom.search import Integer, Real, SFLASearchCV
 from sklearn_pbsom.search._fingerprint import contents, fingerprint
 
@@ -246,3 +248,15 @@ def test_samples_that_are_paths_count_by_content(tmp_path):
     before = contents(["missing.wav", str(clip)])
     clip.write_bytes(b"two")
     assert contents(["missing.wav", str(clip)]) != before
+
+
+def test_a_clip_counts_by_the_content_of_its_file(tmp_path):
+    recording = tmp_path / "talk.wav"
+    recording.write_bytes(b"first take")
+    clips = [Clip(recording, start, start + 1) for start in range(len(y))]
+    space = {"strategy": ["prior", "most_frequent"]}
+    search = SFLASearchCV(DummyClassifier(), space, warm_start=True).fit(clips, y)
+    search.fit(clips, y)
+    recording.write_bytes(b"other take")
+    with pytest.raises(ValueError, match="the data changed"):
+        search.fit(clips, y)
