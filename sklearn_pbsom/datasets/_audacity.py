@@ -97,10 +97,11 @@ def load_audacity_labels(
     ...     load_audacity_labels(labels, "interview.m4a").data[1]
     Clip(path='interview.m4a', start=20.5, end=35.0)
     """
-    name, audio = repr(os.fspath(labels)), os.fspath(recording)
+    name, text = repr(os.fspath(labels)), read_text(Path(labels).expanduser())
+    audio = os.path.expanduser(recording)  # noqa: PTH111 (keeps the spelling)
     samples = [
         Sample(Clip(audio, start, end), speaker, audio)
-        for start, end, speaker in parse_labels(read_text(Path(labels)), name)
+        for start, end, speaker in parse_labels(text, name)
     ]
     if not samples:
         raise ValueError(f"No label in {name} has both a length and a name. {_REMEDY}")

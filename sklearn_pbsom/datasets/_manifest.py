@@ -27,6 +27,11 @@ from ._table import read_table
 _REQUIRED, _OPTIONAL = ("path", "speaker"), ("group", "start", "end")
 
 
+def _file_key(path: str) -> str:
+    """Return what the spellings of one path share, such as relative and absolute."""
+    return os.path.normcase(os.path.abspath(path))  # noqa: PTH100 (it folds "..")
+
+
 def _check_open_rows(samples: list[Sample], rows: dict[str, dict[str, str]]) -> None:
     """Refuse a row that an empty time stretches over another speaker's row."""
     files = defaultdict(list)
@@ -34,7 +39,7 @@ def _check_open_rows(samples: list[Sample], rows: dict[str, dict[str, str]]) -> 
         clip = _as_clip(sample.audio)
         empty = " and ".join(c for c in ("start", "end") if not row.get(c))
         span = clip.start, clip.end or math.inf, sample.speaker, empty, where
-        files[os.path.normpath(str(clip.path))].append(span)
+        files[_file_key(str(clip.path))].append(span)
     for spans in files.values():
         if len(spans) == 1 or all(span[3] == "start and end" for span in spans):
             continue
@@ -67,6 +72,7 @@ def parse_manifest(text: str, name: str, folder: Path) -> list[Sample]:
     )
 
     samples = []
+    spellings: dict[str, str] = {}
     for where, row in rows.items():
         for column in _REQUIRED:
             if not row[column]:
@@ -80,12 +86,13 @@ def parse_manifest(text: str, name: str, folder: Path) -> list[Sample]:
             for column in ("start", "end")
         )
         check_order(start or 0.0, end, where)
+        spelling = spellings.setdefault(_file_key(path), relative.as_posix())
         whole = start is None and end is None
         samples.append(
             Sample(
                 path if whole else Clip(path, start or 0.0, end),
                 clean_name(row["speaker"]),
-                clean_name(row.get("group", "")) or relative.as_posix(),
+                clean_name(row.get("group", "")) or spelling,
             )
         )
     _check_open_rows(samples, rows)

@@ -111,3 +111,19 @@ def test_a_manifest_replaces_only_a_manifest_and_only_when_it_is_right(tmp_path)
         with pytest.raises(ValueError, match=message):
             write_manifest(path, data, names)
     assert list(load_speakers(path).target) == ["bob"]
+
+
+def test_one_file_is_one_recording_however_its_path_is_spelled(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = f"a.wav,ada,0,5\n{tmp_path / 'a.wav'},ada,5,9\nb/../a.wav,ada,9,12"
+    assert list(load(Path(), rows).groups) == ["a.wav"] * 3
+    with pytest.raises(ValueError, match="no start"):
+        load(Path(), f"a.wav,bob,,20\n{tmp_path / 'a.wav'},ada,5,10")
+
+
+def test_labels_in_the_home_folder(tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    (tmp_path / "labels.txt").write_text("1\t2\tada\n")
+    (clip,) = load_audacity_labels("~/labels.txt", "~/a.wav").data
+    assert Path(clip.path) == tmp_path / "a.wav"
