@@ -1,5 +1,6 @@
 """Pieces of text with their times, and their division among speakers."""
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby, islice
 from typing import NamedTuple
@@ -14,6 +15,8 @@ _PARAGRAPH_LENGTH = 600
 # Single words are joined into subtitles of two lines, up to a pause of a second.
 _SUBTITLE_LENGTH, _SUBTITLE_PAUSE = 84, 1.0
 _SENTENCE_ENDS = tuple(".?!\u3002")
+# Chinese and Japanese put no space between words.
+_UNSPACED = re.compile("[\u3001-\u30ff\u3400-\u9fff\uff01-\uff65]{2}")
 
 
 class Cue(NamedTuple):
@@ -119,7 +122,9 @@ def join_words(cues: Sequence[Cue]) -> Sequence[Cue]:
         return cues
     joined = list(cues[:1])
     for cue in cues[1:]:
-        last, text = joined[-1], f"{joined[-1].text} {cue.text}"
+        last = joined[-1]
+        space = "" if _UNSPACED.match(last.text[-1:] + cue.text[:1]) else " "
+        text = last.text + space + cue.text
         if (
             cue.speaker == last.speaker
             and cue.start - last.end < _SUBTITLE_PAUSE

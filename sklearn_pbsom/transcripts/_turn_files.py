@@ -10,12 +10,12 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 from urllib.parse import quote, unquote
 
 from .._files import replacing
-from .._text import escaped, protect_cell
+from .._names import check_distinct
+from .._text import escaped, listed, protect_cell
 from ..datasets._audacity import parse_labels
 from ..datasets._common import decimal_mark, parse_seconds, read_text
 from ..datasets._table import read_table
@@ -135,10 +135,12 @@ def _json_rows(text: str, name: str, format: str) -> list[tuple[str, Any]]:
         if not isinstance(rows, list):
             raise TypeError("not a list")
         turns = [
-            SimpleNamespace(
-                **{key: row[key] for key in ("start", "end", "speaker")},
-                score=None if row.get("score") is None else float(row["score"]),
-                voice=row.get("voice") if row["speaker"] is None else None,
+            Span(
+                row["start"],
+                row["end"],
+                speaker := None if row["speaker"] == "" else row["speaker"],
+                None if row.get("score") is None else float(row["score"]),
+                row.get("voice") if speaker is None else None,
             )
             for row in rows
         ]
@@ -182,6 +184,20 @@ def _read(path: Path, format: str) -> dict[str, list[Span]]:
         raise ValueError(f"In {name}: {str(error).partition(';')[0]}.") from None
 
 
+def _keys_for(recording: str | os.PathLike[str], keys: list[str]) -> list[str]:
+    """Return the recordings of a file of turns that a name or a path may mean."""
+    wanted = Path(recording)
+    for key in (os.fspath(recording), _rttm_word(wanted.stem), wanted.name):
+        if key in keys:
+            return [key]
+    # One path may be relative and the other absolute, so the shorter has to fit.
+    return [
+        key
+        for key in keys
+        if all(map(str.__eq__, Path(key).parts[::-1], wanted.parts[::-1]))
+    ]
+
+
 def read_turns(
     path: str | os.PathLike[str],
     *,
@@ -206,17 +222,22 @@ def read_turns(
     """
     path = Path(path).expanduser()
     recordings = _read(path, _checked_format(format, path))
-    if recording is not None:
-        wanted = Path(recording)
-        for key in (os.fspath(recording), _rttm_word(wanted.stem), wanted.name):
-            if key in recordings:
-                return recordings[key]
-    if len(recordings) > 1:
+    keys = list(recordings)
+    if len(keys) > 1 and recording is not None:
+        keys = _keys_for(recording, keys)
+        if not keys:
+            raise ValueError(
+                f"{str(path)!r} has no turns of {os.fspath(recording)!r}, only of "
+                f"{listed(recordings)}. Check the name."
+            )
+    if len(keys) > 1:
         raise ValueError(
-            f"{str(path)!r} has turns of {len(recordings)} recordings, such as "
-            f"{next(iter(recordings))!r}. Choose one of them with `recording`."
+            f"{str(path)!r} has turns of {len(keys)} recordings: {listed(keys)}. "
+            "Choose one of them with `recording`."
         )
-    return next(iter(recordings.values()), [])
+    turns = recordings[keys[0]] if keys else []
+    check_distinct(turn.voice for turn in turns)
+    return turns
 
 
 def format_turns(

@@ -60,6 +60,19 @@ def _part(item: Mapping[str, Any], piece: Piece, stop: int | None) -> dict[str, 
     return part | {"text": piece.text}
 
 
+def _with_speaker(
+    item: Mapping[str, Any], speaker: Any, is_new: bool
+) -> dict[str, Any]:
+    """Name a segment's speaker, also in words that named one, as WhisperX's do."""
+    named = {**item, "speaker": speaker}
+    if is_new and item.get("words"):
+        named["words"] = [
+            {**word, "speaker": speaker} if "speaker" in word else word
+            for word in item["words"]
+        ]
+    return named
+
+
 def _dumps(result: Any) -> str:
     # NumPy's numbers come from faster-whisper. Broken Unicode stays escaped.
     text = json.dumps(result, ensure_ascii=False, indent=2, default=float)
@@ -114,7 +127,7 @@ class WhisperResult:
             for piece, stop in zip(pieces, [*stops, None], strict=True):
                 speaker = piece.speaker or item.get("speaker")
                 part = _part(item, piece, stop) if stops else item
-                items.append({**part, "speaker": speaker})
+                items.append(_with_speaker(part, speaker, piece.speaker is not None))
                 name = None if speaker is None else str(speaker)
                 cues.append(Cue(piece.start, piece.end, name, piece.text.strip()))
         if len(items) > len(self._items) and isinstance(

@@ -181,3 +181,16 @@ def test_a_report_keeps_text_as_text_and_loads_only_the_recording(tmp_path):
     page.write_text("<!DOCTYPE html><p>My home page")
     with pytest.raises(FileExistsError):
         write_report([], page)
+
+
+def test_words_that_named_a_speaker_name_the_new_one():
+    word = {"word": "Hi", "start": 0, "end": 1, "speaker": "SPEAKER_00"}
+    heard = [{"start": 0, "end": 1, "text": "Hi", "words": [word]}]
+    (segment,) = json.loads(str(label_transcript(heard, TURNS)))
+    assert segment["words"] == [word | {"speaker": "Ada"}]
+
+
+def test_chinese_words_are_joined_without_spaces():
+    words = ["你", "好", "Ada", "hello"]
+    chunks = [{"text": w, "timestamp": (i, i + 1)} for i, w in enumerate(words)]
+    assert "\n你好 Ada hello\n" in read_transcript(chunks).to_string("srt")

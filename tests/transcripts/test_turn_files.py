@@ -98,3 +98,26 @@ def test_no_other_file_is_replaced(tmp_path, suffix, old):
 def test_bad_turns(turns):
     with pytest.raises(ValueError, match="Turn 0"):
         format_turns(turns, "csv")
+
+
+def test_a_recording_is_found_by_the_end_of_its_path(tmp_path):
+    path, files = tmp_path / "all.csv", ["mon/a.wav", "tue/a.wav", "tue/b.wav"]
+    write_turns({file: [(0, 1, file)] for file in files}, path)
+    assert read_turns(path, recording="b.wav")[0].speaker == "tue/b.wav"
+    assert read_turns(path, recording="/x/tue/a.wav")[0].speaker == "tue/a.wav"
+    with pytest.raises(ValueError, match="2 recordings"):
+        read_turns(path, recording="a.wav")
+    with pytest.raises(ValueError, match="no turns of 'mon/b"):
+        read_turns(path, recording="mon/b.wav")
+
+
+@pytest.mark.parametrize("suffix", TURN_FORMATS)
+def test_names_that_look_alike_are_refused(tmp_path, suffix):
+    write_turns([(0, 1, "Ada"), (1, 2, "ada")], tmp_path / f"a{suffix}")
+    with pytest.raises(ValueError, match="'ada' and 'Ada'"):
+        read_turns(tmp_path / f"a{suffix}")
+
+
+def test_an_empty_speaker_in_json_is_a_stranger(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"start": 0, "end": 1, "speaker": ""}')
+    assert read_turns(tmp_path / "a.jsonl") == [(0, 1, None, None, "unknown")]
