@@ -60,14 +60,11 @@ def test_claps_that_ring_do_not_hide_quiet_speech(speech, decay, n_claps):
     assert active(clapped)[elsewhere].mean() > 0.9
 
 
-@pytest.mark.parametrize("start", [4000, 8000, 12000, 16000])
-def test_a_long_echo_does_not_hide_the_speech_of_a_short_clip(speech, start):
-    quiet, clap = speech[:40000] / 50, np.zeros(40000)
-    time = np.arange(40000 - start) / 16000
-    clap[start:] = noise(len(time), quiet, 35) * np.exp(-time / 0.25)
-    audible = analyze((quiet, 16000), [])
-    clear = audible.active & (audible.energy > analyze((clap, 16000), []).energy)
-    assert active(quiet + clap)[clear].mean() > 0.7
+def test_a_long_echo_does_not_hide_the_speech_of_a_short_clip():
+    energy = np.full(250, 1e-4, np.float32)
+    energy[20:] += 1e4 * np.exp(-np.arange(230) / 12.5)
+    energy[100:200] += 1  # With the echo, the sound does not dip for nearly 2 s.
+    assert detect_activity(energy)[100:200].all()
 
 
 def test_a_clap_before_a_steady_tone():
