@@ -26,6 +26,9 @@ _MARKS = {
     b"fLaC": _Marks(re.compile(b'fLaC[\0\x80]\0\0"'), re.compile(b"LaC")),
 }
 _LONGEST_MARK, _SCAN_BYTES = 14, 2**20
+# Uneven shares of a file, which parts of equal length do not all meet in rising order.
+_FLAC_PROBES = 0.06, 0.19, 0.29, 0.46, 0.53, 0.71, 0.88, 1.0
+_MAX_FLAC_BLOCKS = 100
 # These state their length: in WAV the lowest byte comes first, and in AIFF last.
 _SIZED = re.compile(rb"RIFF(.{4})WAVE|FORM(.{4})AIF[FC]", re.DOTALL)
 
@@ -85,8 +88,36 @@ def _sized_bounds(file: Cursor) -> list[int]:
     return [*bounds, file.size]
 
 
+def _is_one_flac(file: Cursor) -> bool:
+    """Tell that frames here and there count up to the stated length, and no further.
+
+    That spares a `Clip` the search through the whole file.
+    """
+    info, start = file.peek(0, 26), 4
+    for _ in range(_MAX_FLAC_BLOCKS):
+        head = file.peek(start, 4)
+        start += 4 + int.from_bytes(head[1:])
+        if head >= b"\x80":  # The last block of metadata.
+            break
+    sync, reach = file.peek(start, 3), 2 * int.from_bytes(info[15:18])
+    n_frames = int.from_bytes(info[18:26]) % 2**36 // (int.from_bytes(info[10:12]) or 1)
+    # Frame numbers are coded as in UTF-8, so their bytes sort as they do.
+    numbers = []
+    for share in _FLAC_PROBES:
+        window = file.peek(
+            start + int(share * max(file.size - start - reach, 0)), reach
+        )
+        if (at := window.find(sync)) < 0:
+            return False
+        numbers.append(window[at + 4 : at + 8])
+    numbers.append(chr(min(n_frames + 1, 0x10FFFF)).encode(errors="surrogatepass"))
+    return numbers == sorted(numbers)
+
+
 def split_file(file: Cursor) -> list[Cursor]:
     """Return a view of each recording in a file; usually there is one."""
+    if file.peek(0, 4) == b"fLaC" and _is_one_flac(file):
+        return [file]
     if file.peek(0, 4) in _MARKS:
         bounds = file.remember("parts", lambda: _marked_bounds(file))
     else:

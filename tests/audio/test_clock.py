@@ -164,6 +164,16 @@ def test_joined_files_are_the_sum_of_their_parts(ada, bob, encode, name, codec):
     assert_clips_are_slices(io.BytesIO(parts[0] + parts[1]))
 
 
+@pytest.mark.parametrize("lengths", [(1, 30), (30, 1), (8, 8), (3,) * 17, (9, 2, 9)])
+def test_clips_of_joined_flac_come_from_the_right_part(lengths):
+    noise = np.random.default_rng(0).uniform(-0.5, 0.5, (len(lengths), 30 * RATE))
+    data = b"".join(
+        record("flac", "flac", [(0, np.float32(samples[: seconds * RATE]))])
+        for samples, seconds in zip(noise, lengths, strict=True)
+    )
+    assert_clips_are_slices(io.BytesIO(data))
+
+
 def test_a_vorbis_clip_of_a_video_is_on_the_clock_of_the_whole(speech):
     file = io.BytesIO()
     with av.open(file, "w", "matroska") as output:
