@@ -281,19 +281,38 @@ def test_metadata_requests_are_kept(path):
 def test_format_1_gives_the_commands_record_and_a_calibration_to_the_model(path):
     with ZipFile(HERE / "format-1.pbsom") as old, ZipFile(path, "w") as new:
         document = json.loads(old.read("model.json"))
-        ledger = {"dict": [["voice01", ["0123456789abcdef 1.500 4.000"]]]}
+        lines = ["0123456789abcdef 1.500 4.000", "fedcba9876543210 0.000 0.000"]
+        ledger = {"dict": [["voice01", lines]]}
         document["notes"] = {"dict": [["enrolled_clips", ledger]]}
         new.writestr("model.json", json.dumps(document))
         for name in old.namelist()[1:]:
             new.writestr(name, old.read(name))
     file = ModelFile.read(path)
     assert file.notes == {}
-    (clip,) = again(file.model, path).voiceprints_[0].clips
+    clip, whole = again(file.model, path).voiceprints_[0].clips
     assert clip[1:4] == ("0123456789abcdef", 1.5, 4.0)
+    assert whole.end is None
     seconds = file.model.voiceprints_[0].seconds
     assert file.model.merge_model(load(path)).voiceprints_[0].seconds == seconds
     examples = ModelFile.read(HERE / "format-1.pbsom").notes["examples"]
     assert examples["adapted"][0].calibration_ is not None
+
+
+def test_an_uncalibrated_recognizer_of_format_1_gets_the_usual_thresholds():
+    model = load(HERE / "format-1.pbsom")
+    threshold = model.threshold_
+    assert model.reset_calibration().threshold_ == threshold
+
+
+def test_a_file_cannot_say_where_a_search_writes(path):
+    save(sklearn_pbsom.SFLASearchCV(EMMixture(), {}, checkpoint="mine.ckpt"), path)
+    with ZipFile(path) as archive:
+        text = archive.read("model.json").decode()
+    assert '"checkpoint":null' in text
+    with ZipFile(path, "w") as archive:
+        edited = text.replace('"checkpoint":null', '"checkpoint":"theirs.ckpt"')
+        archive.writestr("model.json", edited)
+    assert load(path).checkpoint is None
 
 
 @pytest.mark.filterwarnings("ignore::sklearn_pbsom.speaker.EnrollmentWarning")

@@ -389,3 +389,21 @@ def test_a_reader_does_not_undo_a_move_of_the_network(said, make_network, tmp_pa
             wait([answer], timeout=0.1)
             model.encoder = moved
         assert answer.result().tolist() == ["ada"]
+
+
+def test_silence_does_not_calibrate(model, said):
+    clips = [clip for name in NAMES for clip in said[name][8:11]]
+    expected = calibrated(copy(model), said)
+    silence = np.zeros(RATE), RATE
+    model.calibrate([*clips, silence, silence], [*np.repeat(NAMES, 3), "ada", "gus"])
+    assert model.calibration_report_ == expected.calibration_report_
+    assert model.threshold_ == expected.threshold_
+
+
+def test_a_closed_set_names_a_voice_that_would_be_turned_away(model, said):
+    stranger = said["fay"][:1]
+    model.set_params(false_accept_rate=1e-6)
+    assert model.identify(stranger)[0].speaker is None
+    (answer,) = model.identify(stranger, closed_set=True, top=5)
+    assert answer.speaker == answer.candidates[0].speaker
+    assert_allclose(sum(one.probability for one in answer.candidates), 1)
