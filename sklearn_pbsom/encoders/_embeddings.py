@@ -15,7 +15,7 @@ from ._calibration import Calibration, stranger_deviation
 from ._cosines import GalleryCosines
 from ._network import Network
 from ._protocol import Heard, summed
-from ._space import to_integers
+from ._space import to_integers, unit
 from ._transformer import Transformer
 
 
@@ -46,11 +46,6 @@ SETTINGS = EmbeddingSettings()
 # Rising shares of strangers, and the standardized score that each exceeds. Voices
 # come in families, so the upper tail is heavier than a Gaussian's.
 _STRANGERS = {1e-9: 9.6, 5e-4: 4.2, 5e-3: 3.05, 0.05: 1.8, 0.5: 0.0, 0.99: -2.1}
-
-
-def unit(vector: Array) -> Array:
-    """Return a vector at length 1, or zeros."""
-    return np.asarray(vector / (np.linalg.norm(vector) or 1), np.float32)
 
 
 def speech_with_context(passage: Passage) -> Array:

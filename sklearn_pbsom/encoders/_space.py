@@ -42,9 +42,9 @@ def to_integers(vector: Array, levels: int) -> tuple[Array, float]:
     return np.rint(vector / step).astype(np.int8 if levels < 128 else np.int16), step
 
 
-def _unit(vector: Array) -> Array:
-    vector /= np.linalg.norm(vector) or 1
-    return vector
+def unit(vector: Array) -> Array:
+    """Return a vector at length 1, or zeros."""
+    return np.asarray(vector / (np.linalg.norm(vector) or 1), np.float32)
 
 
 def temper(mixture: Gaussians, beta: float) -> tuple[Array, Array]:
@@ -162,15 +162,14 @@ class SupervectorSpace:
         shifts = sums[:, :-1] - counts * self.centers
         shifts /= (counts + self.relevance) * self.scales
         shifts = shifts.astype(np.float32, copy=False).ravel()
-        return _unit(np.copysign(np.abs(shifts) ** self.exponent, shifts))
+        return unit(np.copysign(np.abs(shifts) ** self.exponent, shifts))
 
     def _compensate(self, vector: Array) -> tuple[Array, float]:
         left = np.empty_like(self.shares)
         _shrink_along(self.directions, self.shares, vector, left)
         norm = float(np.linalg.norm(vector)) or 1.0
-        variance = self.voice_variances @ (left / norm) ** 2 + _RESIDUAL_VARIANCE / len(
-            vector
-        )
+        residual = _RESIDUAL_VARIANCE / len(vector)
+        variance = self.voice_variances @ (left / norm) ** 2 + residual
         return vector / norm, float(variance) ** 0.5
 
     def vector(self, sums: Array) -> tuple[Array, float]:

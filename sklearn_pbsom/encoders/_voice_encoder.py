@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_scalar
+from sklearn.utils.metaestimators import available_if
 
 from .._runtime import parallel_map
 from .._typing import Array
@@ -20,6 +21,7 @@ from ..audio import (
     useful_jobs,
 )
 from ..features import Passage, passages
+from ..features._output import FrameOutputMixin
 from ._background import Background
 from ._choice import as_encoder
 from ._protocol import Encoder, summed
@@ -46,7 +48,7 @@ def total_statistics(
     return total
 
 
-class VoiceEncoder(TransformerMixin, BaseEstimator):
+class VoiceEncoder(FrameOutputMixin, TransformerMixin, BaseEstimator):
     """Turn each recording into a vector of unit length, whose cosines compare voices.
 
     Only the speech is heard. Nothing is learned, so `transform` works without `fit`.
@@ -138,10 +140,12 @@ class VoiceEncoder(TransformerMixin, BaseEstimator):
             n_jobs=useful_jobs(recordings, self.n_jobs),
             progress="Listening" if self.verbose else None,
         )
-        return np.array(rows) if self.window is None else rows
+        return np.array(rows) if self.window is None else self._as_tables(rows)
 
+    # With it, scikit-learn would put all recordings' windows into one DataFrame.
+    @available_if(lambda self: self.window is None)  # type: ignore[untyped-decorator]
     def get_feature_names_out(self, input_features: object = None) -> Array:
-        """Name the columns voice0, voice1, ...
+        """Name the columns voice0, voice1 and so on, if there is no `window`.
 
         Parameters
         ----------

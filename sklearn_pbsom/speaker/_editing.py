@@ -6,6 +6,8 @@ from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 from .._runtime import single_threaded_blas
 from ..audio import describe_audio
 from ..encoders import Encoder
@@ -55,9 +57,13 @@ def _without_repeats(voiceprint: Voiceprint, other: Voiceprint) -> Voiceprint:
     record, clips = Record((None, clip) for clip in other.clips), voiceprint.clips
     repeats = {i for i, clip in enumerate(clips) if record.covers(clip)}
     pooled = {i for i, part in enumerate(voiceprint.parts) if part is None}
-    if not pooled or not repeats >= pooled or voiceprint.has_unlisted_speech:
+    listed = pooled and repeats >= pooled and not voiceprint.has_unlisted_speech
+    # Copies of a model of format 1 have one pool, and may have no record of it.
+    ours, theirs = voiceprint.pooled, other.pooled
+    copied = ours is not None and theirs is not None and np.array_equal(ours, theirs)
+    if not (listed or copied):
         return voiceprint.without(repeats - pooled)
-    rest = voiceprint.without(repeats)
+    rest = voiceprint.without(repeats | pooled)
     return replace(rest, pooled=None, seconds=sum(clip.seconds for clip in rest.clips))
 
 

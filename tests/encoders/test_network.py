@@ -158,3 +158,13 @@ def test_a_named_network_is_fetched_once_and_checked(make_network, tmp_path):
     assert "its SHA-256 begins" in forged
     assert "cannot be downloaded" in gone
     assert cached == "voice191 []"
+
+
+def test_set_output_gives_one_table_or_one_for_each_recording(make_network):
+    clips = make_speakers(2, n_recordings=1, n_clips=1, random_state=0).data
+    encoder = VoiceEncoder(make_network()).set_output(transform="pandas")
+    assert encoder.transform(clips).columns[0] == "voice0"
+    tables = encoder.set_params(window=1.0).fit_transform(clips)
+    arrays = encoder.set_output(transform="default").transform(clips)
+    for table, array in zip(tables, arrays, strict=True):
+        assert (table.to_numpy() == array).all()

@@ -324,6 +324,12 @@ def test_merging_keeps_the_speech_that_format_1_did_not_list():
     assert new.merge_model(old).voiceprints_[0].seconds == seconds
 
 
+def test_merged_copies_of_format_1_count_their_speech_once():
+    model, copy = (load(HERE / "format-1.pbsom") for _ in range(2))
+    seconds = [one.seconds for one in model.voiceprints_]
+    assert [one.seconds for one in model.merge_model(copy).voiceprints_] == seconds
+
+
 def test_a_background_of_the_first_release_opens(path):
     background = Background.read(HERE / "background-0.1.0.npz")
     recognizer = load(HERE / "format-1.pbsom")
