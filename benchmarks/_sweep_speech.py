@@ -31,8 +31,8 @@ from sklearn_pbsom import (
 )
 from sklearn_pbsom.datasets import load_speakers, make_speakers
 
-from ._common import CORPUS, Case
-from ._peers import Resemblyzer, UsualRecipe
+from ._common import CORPUS, NETWORK, Case
+from ._peers import SherpaOnnx, UsualRecipe
 
 RATE = 16000
 NOTE_PEAK = """
@@ -111,7 +111,7 @@ def enroll_and_name(model, clips, names):
 
 @cache
 def encoder():
-    return Resemblyzer()
+    return SherpaOnnx(NETWORK)
 
 
 def speakers():
@@ -122,8 +122,10 @@ def speakers():
     usual = {"usual recipe": partial(job, UsualRecipe(32))}
     pipeline = make_pipeline(MFCC(), identifier)
     yield Case("Pipeline: enroll and name 40 files", partial(job, pipeline), usual)
-    neural = {"Resemblyzer": lambda: job(encoder())}
+    neural = {"sherpa-onnx": lambda: job(encoder())}
     yield Case("Recognizer: the same", partial(job, SpeakerRecognizer()), neural)
+    fused = partial(job, SpeakerRecognizer(encoder=NETWORK))
+    yield Case("Recognizer with CAM++: the same", fused, neural)
 
     seconds, tiny = words(5000, 1.5), words(2000)
     frames = MFCC(drop_silence=False).transform(seconds)
@@ -153,20 +155,22 @@ def speakers():
         yield Case(f"Recognizer: `fit`, {count:,} enrolled from 1.5 s", fit)
         yield Case("Recognizer: `predict`, 8 s", partial(model.predict, paths[:1]))
         yield Case(
-            "Recognizer: `enroll`, 8 s", lambda: copy(model).enroll(paths[:1], 0)
+            "Recognizer: `enroll`, 8 s", lambda: copy(model).enroll(paths[1:2], 0)
         )
         yield Case("Recognizer: `save`", partial(save, model, "model.pbsom"))
         yield Case("Recognizer: `load`", partial(load, "model.pbsom"))
+    minute = read_audio(recording(1)).samples
     for name, call in {
         "`predict_proba`, 8 s": partial(model.predict_proba, paths[:1]),
         "`verify`, 8 s": partial(model.verify, paths[:1], 0),
         "`forget`": lambda: copy(model).forget(0),
         "`calibrate`, 50 x 1.5 s": partial(
-            copy(model).calibrate, seconds[:50], range(50)
+            copy(model).calibrate, seconds[50:100], range(50)
         ),
         "`predict`, 2,000 x 0.3 s": partial(model.predict, tiny),
         "`predict`, 3 hours": partial(model.predict, [recording(180)]),
         "`segment`, 10 minutes": partial(model.segment, recording(10)),
+        "`stream`, a minute": lambda: model.stream(RATE).feed(minute),
     }.items():
         yield Case(f"Recognizer: {name}", call)
 
@@ -245,6 +249,8 @@ def commands():
             pbsom, "calibrate", "less.pbsom", folder.with_name("enroll")
         ),
         "segment, 10 minutes": partial(pbsom, "segment", "m.pbsom", recording(10)),
+        "diarize, 10 minutes": partial(pbsom, "diarize", recording(10)),
+        "group, 132 files": partial(pbsom, "group", folder),
         "evaluate, 132 files": partial(pbsom, "evaluate", folder),
         "tune, 5 candidates": partial(
             pbsom, "tune", "t.pbsom", folder, "--candidates", 5, "--force"

@@ -1,4 +1,4 @@
-"""Classical speaker identification and fast Gaussian mixtures for scikit-learn."""
+"""Gaussian mixtures, hyperparameter search and speaker recognition for scikit-learn."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -194,7 +194,7 @@ class Timelines:
         from ..diarization import write_voices
         from ..transcripts import write_report, write_turns
 
-        written = []
+        written: list[Any] = []
         if self.voices:
             prefix = f"{Path(file).stem} " * self.several
             options: Any = {"prefix": prefix, "overwrite": self.force}

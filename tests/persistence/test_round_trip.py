@@ -99,7 +99,7 @@ def test_unfitted_models_keep_their_parameters(examples, path):
         assert found == expected
 
 
-@pytest.mark.parametrize("version", range(1, 2))
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_files_of_every_format_score_as_when_they_were_written(version):
     file = ModelFile.read(HERE / f"format-{version}.pbsom")
     assert file.format_version == version
@@ -108,7 +108,7 @@ def test_files_of_every_format_score_as_when_they_were_written(version):
         assert_allclose(answer(model, X), expected, rtol=1e-3, atol=1e-3, err_msg=name)
 
 
-@pytest.mark.parametrize("version", range(1, 2))
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_stored_state_does_not_change_without_a_migration(examples, version):
     old = ModelFile.read(HERE / f"format-{version}.pbsom").notes["examples"]
     then, now = (stored_state(one, defaultdict(set)) for one in (old, examples))
