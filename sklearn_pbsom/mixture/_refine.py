@@ -41,6 +41,8 @@ class _Settings:
     tightening_steps: int = 20
     # Doublings of the size without a better BIC, before the search turns back.
     patience: int = 2
+    # Fewer rows than this lie close together by chance too often to count as tight.
+    own_shape_rows: float = 4.5
     # Components whose labels are this much left to chance are taken to coincide.
     coinciding_overlap: float = 0.9
     # The share of their labels' entropy that rows leave open, for two like Gaussians
@@ -234,7 +236,8 @@ class Refiner:
         """Return what BIC takes off the objective, but for a constant.
 
         Components of one shape could share a covariance. If that model has the better
-        BIC it counts, or many like clusters would lose to a few stripes.
+        BIC it counts, or many like clusters would lose to a few stripes. A component
+        of very few rows gets no credit for being tight.
         """
         form, (size, width) = mixture.form, mixture.means.shape
         spreads, weights = mixture.covariances, mixture.weights
@@ -244,12 +247,18 @@ class Refiner:
         spare = form.n_parameters(size, width) - form.n_parameters(1, width)
         saving = spare * np.log(self.n_rows) / 2 / self.n_rows
         shared = form.log_volumes(np.tensordot(weights, spreads, 1)[None], width)[0]
-        loss = (shared - weights @ form.log_volumes(spreads, width)) / 2
-        return float(whole - max(saving - loss, 0))
+        losses = weights * (shared - form.log_volumes(spreads, width)) / 2
+        thin = weights * self.n_rows < SETTINGS.own_shape_rows
+        return float(whole + min(losses[thin].clip(0).sum(), losses.sum() - saving))
 
     def merit(self, run: Run) -> float:
         """Return the objective less BIC's charge: -BIC / 2n, but for a constant."""
         return run.objective - self._charge(run.mixture)
+
+    def _most(self, mixture: Gaussians) -> float:
+        """Return how many components of this kind the rows can pin down."""
+        fewest = fewest_rows(mixture.form, mixture.means.shape[1])
+        return min(self.n_rows / fewest, len(self.loop.rows.X))
 
     def _try_size(self, start: Gaussians, merit: float) -> Run:
         """Run EM, for as long as it may beat this merit."""
@@ -280,6 +289,8 @@ class Refiner:
         for _ in range(self.loop.max_iter):
             splits, merit = self._splits(run.mixture), self.merit(run)
             for start in self._resizings(run.mixture, splits):
+                if len(start.weights) > self._most(start):
+                    continue
                 trial = self._try_size(start, merit)
                 if self.merit(trial) > merit:
                     self._accept(run, trial)
@@ -296,10 +307,8 @@ class Refiner:
         look like one even spread until there are nearly enough components.
         """
         ladder, top = [self.loop.converge(Run.at(run.mixture), self.stage)], 0
-        form, width = run.mixture.form, run.mixture.means.shape[1]
-        most = min(self.n_rows / fewest_rows(form, width), len(self.loop.rows.X))
         while len(ladder) - top <= SETTINGS.patience:
-            if (size := 2 * len(ladder[-1].counts)) > most:
+            if (size := 2 * len(ladder[-1].counts)) > self._most(run.mixture):
                 break
             ladder.append(self._try_size(draw(size), self.merit(ladder[top])))
             if self.merit(ladder[-1]) > self.merit(ladder[top]):

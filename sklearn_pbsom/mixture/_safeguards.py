@@ -29,6 +29,9 @@ class _Settings:
     # A finished mixture's ridge on discrete features is cut by this, which pays for
     # the likelihood that its broad component gives up.
     sharpening: float = 1e-4
+    # A search adds this fraction of a discrete feature's squared step. It is the least
+    # at which a Gaussian's densities at the steps sum to about 1, as chances would.
+    search_ridge: float = 0.25
     probe_rows: int = 1024  # The features' kinds are judged from this many rows.
 
 
@@ -77,7 +80,7 @@ def _survey(columns: Array, reaches: Array) -> Array:
 class Discreteness(NamedTuple):
     """Variances for each feature that repeats its values; 0 for the others."""
 
-    grain: Array  # That of rounding to the feature's step.
+    steps: Array  # The square of the least step between its values.
     one_miss: Array  # What one row off the commonest value adds to all the rows.
     excess: Array  # The part of the ridge that a finished mixture does without.
 
@@ -131,12 +134,15 @@ class Safeguards:
             return cls(added, np.maximum(variance_floor * variances, ridges))
         n_rows = rows.effective_count()
         rows_per_count, kinds = n_rows / rows.total_weight(), None
-        if (discrete & ~constant).any() and not isinstance(form, Spherical | Tied):
+        steps = discrete * steps
+        if isinstance(form, Spherical) and not constant.all():
+            steps[:] = steps[~constant].min()  # One variance collapses on all or none.
+        if steps[~constant].any():
             misses = np.maximum(1 - n_repeats / n_seen, 1 / len(rows.X))
             sharp = np.maximum(SETTINGS.sharpening * ridges, lowest / 100)
             sharp = np.maximum(sharp, (1e-13 * means) ** 2)
             kinds = Discreteness(
-                discrete * steps / 12,
+                steps,
                 discrete * variances / misses / n_rows,
                 discrete * np.maximum(ridges - sharp, 0),
             )
@@ -146,7 +152,8 @@ class Safeguards:
         """Return safeguards under which a collapse on one value gains nothing."""
         if self.discrete is None:
             return self
-        return replace(self, added=self.added + self.discrete.grain)
+        blur = SETTINGS.search_ridge * self.discrete.steps
+        return replace(self, added=self.added + blur)
 
     def apply(self, form: Form, covariances: Array) -> tuple[Array, int]:
         """Return safe covariances, and the number of values raised to the floor."""
@@ -176,9 +183,10 @@ class Safeguards:
         component is widened wherever it has collapsed, and takes such rows.
         """
         form, size = mixture.form, len(mixture.weights)
-        if self.discrete is None or size == 1:
+        if self.discrete is None or size == 1 or isinstance(form, Spherical | Tied):
             return mixture, self.added
-        grain, one_miss, excess = self.discrete
+        steps, one_miss, excess = self.discrete
+        grain = steps / 12  # The variance of rounding.
         variances, one_miss = form.variances(mixture.covariances), one_miss * size
         collapsed = variances < 2 * self.added
         floors = np.where(collapsed, one_miss, np.minimum(one_miss, grain))

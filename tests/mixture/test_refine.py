@@ -197,3 +197,28 @@ def test_no_move_is_made_for_the_luck_of_a_few_rows():
     X = (X + rng.normal(size=X.shape))[:200]
     mixture = EMMixture(6, covariance_type="full", refine=True, random_state=0).fit(X)
     assert mixture.counts_.min() > 20  # Judged by the likelihood alone, one has 14.
+
+
+def three_clusters(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    return 8 * np.eye(3)[np.arange(n_rows) % 3] + rng.normal(size=(n_rows, 3))
+
+
+@pytest.mark.parametrize("form", ["diag", "spherical", "full", "tied"])
+@pytest.mark.parametrize("step", [2, 3])
+def test_auto_takes_no_rounded_value_for_a_cluster(form, step):
+    ratings = np.round(three_clusters(3000, 0) / step)
+    mixture = DAEMMixture("auto", covariance_type=form, random_state=0)
+    assert mixture.fit(ratings).n_components_ == 3
+
+
+@pytest.mark.parametrize("form", ["diag", "spherical"])
+def test_auto_takes_no_few_close_rows_for_a_cluster(form):
+    mixture = DAEMMixture("auto", covariance_type=form, random_state=0)
+    sizes = [mixture.fit(three_clusters(30, seed)).n_components_ for seed in range(10)]
+    assert sizes.count(3) >= 8
+
+
+def test_auto_gives_no_component_to_every_row():
+    mixture = DAEMMixture("auto", covariance_type="tied", random_state=0)
+    assert max(mixture.fit(three_clusters(9, s)).n_components_ for s in range(5)) <= 4
