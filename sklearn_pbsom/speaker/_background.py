@@ -25,7 +25,8 @@ class Settings:
 
     # Frames that a background component is worth. From 4 to 16, errors hardly change.
     relevance: float = 4.0
-    # The same in a pattern, where noise from thinly seen sounds costs more.
+    compensation: float = 1.0  # What "auto" is: the unit, in which `cosine_nats` holds.
+    # The relevance in a pattern, where noise from thinly seen sounds costs more.
     pattern_relevance: float = 8.0
     # Fits of the background from other starts. Each divides the sounds in its own
     # chance way, and a pattern over several averages that out.

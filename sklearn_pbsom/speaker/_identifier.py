@@ -208,7 +208,7 @@ class SpeakerIdentifier(MetaEstimatorMixin, BaseSpeakerClassifier):
         self._check_decision_parameters(classes)
         if not is_table:  # The classes of a table may well be "a" and "A".
             check_distinct(classes.tolist())
-        priors = given_priors(self.priors, len(classes))
+        priors = given_priors(self.priors, classes.tolist())
         kept, weights = select_features(
             self.feature_weights, self.n_selected_features, utterances[0].shape[1]
         )

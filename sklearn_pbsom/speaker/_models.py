@@ -28,6 +28,14 @@ def default_mixture() -> SOEMMixture:
     return SOEMMixture(128, sigma_end=0.5, n_stages=3, variance_floor=0.3)
 
 
+def size_of(mixture: Any) -> int:
+    """Return the number of components that a density is set to have, or else 0."""
+    if getattr(mixture, "grid_shape", None) is not None:
+        return int(np.prod(mixture.grid_shape))
+    size = getattr(mixture, "n_components", None)
+    return int(size) if isinstance(size, Integral) else 0
+
+
 def require_frames(mixture: Any, n_frames: int, owner: str) -> None:
     """Refuse to train more components than there are frames."""
     size = getattr(mixture, "n_components", None)

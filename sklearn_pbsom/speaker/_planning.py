@@ -10,7 +10,13 @@ from sklearn.utils import check_random_state, check_scalar
 from .._typing import Array
 from ..mixture import MAPMixture
 from ._background import SETTINGS, SharedBackground, are_sequences, default_background
-from ._models import FRAMES_PER_COMPONENT, Trainer, default_mixture, require_frames
+from ._models import (
+    FRAMES_PER_COMPONENT,
+    Trainer,
+    default_mixture,
+    require_frames,
+    size_of,
+)
 
 
 def select_features(
@@ -36,8 +42,9 @@ def select_features(
     return kept, weights[kept]
 
 
-def given_priors(priors: Any, n_classes: int) -> list[float | None]:
+def given_priors(priors: Any, classes: list[Any]) -> list[float | None]:
     """Return each class's prior, or None for each if the user gave no numbers."""
+    n_classes = len(classes)
     if priors is None or (isinstance(priors, str) and priors == "uniform"):
         return [None] * n_classes
     values = np.asarray(priors)
@@ -50,6 +57,12 @@ def given_priors(priors: Any, n_classes: int) -> list[float | None]:
         raise ValueError(
             f"priors has to be None, 'uniform', or {n_classes} positive numbers that "
             f"sum to 1, in the order of the sorted labels; got {priors!r}."
+        )
+    keys = list(priors.keys()) if hasattr(priors, "keys") else classes
+    if keys != classes and set(keys) == set(classes):  # As `value_counts` gives them.
+        raise ValueError(
+            f"priors are read in the order of the sorted labels, but are labelled "
+            f"{keys}. Call sort_index() on them."
         )
     return [float(value) for value in values]
 
@@ -99,17 +112,17 @@ def _background(
     if identifier.mixture is None:
         mixture = default_background().set_params(random_state=template.random_state)
     form = getattr(mixture, "covariance_type", "other") or "diag"
-    size = getattr(mixture, "n_components", None)
-    n_needed = FRAMES_PER_COMPONENT * int(size) if isinstance(size, Integral) else 0
+    n_needed = FRAMES_PER_COMPONENT * size_of(mixture)
     suits = (
         None in amounts
         and form in ("diag", "spherical")
         and n_frames >= n_needed
         and are_sequences(utterances)
     )
+    usuals = SETTINGS.relevance, SETTINGS.compensation
     relevance, compensation = (
         usual * suits if amount is None else amount
-        for amount, usual in zip(amounts, (SETTINGS.relevance, 1.0), strict=True)
+        for amount, usual in zip(amounts, usuals, strict=True)
     )
     if not (relevance or compensation):
         return None
@@ -118,6 +131,13 @@ def _background(
             "relevance and compensation need a diagonal or spherical Gaussian mixture "
             f"such as EMMixture(128), not {identifier.mixture!r}. Set both to 0."
         )
+    for name in "means_init", "precisions_init":
+        if getattr(mixture, name, None) is not None:
+            raise ValueError(
+                f"{name} cannot start a background, which is fitted to standardized "
+                "frames and their deltas. Leave it out, or set relevance and "
+                "compensation to 0."
+            )
     if identifier.mixture is None and n_frames < n_needed:
         mixture.set_params(n_components=max(n_frames // FRAMES_PER_COMPONENT, 1))
     require_frames(mixture, n_frames, "The whole enrollment")

@@ -1,6 +1,7 @@
 """Adaptation, compensation, priors, and enrollment that adds up statistics."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.signal import lfilter
@@ -190,3 +191,24 @@ def test_other_recordings_of_real_speakers(corpus):
     model = make_pipeline(MFCC(), SpeakerIdentifier(random_state=0))
     model.fit(enroll.data[::2], enroll.target[::2])
     assert model.score(test.data[::5], test.target[::5]) > 0.85
+
+
+def test_labelled_priors_in_another_order_are_refused():
+    X, y = np.arange(10.0)[:, None], pd.Series([*"aaabbbbbbb"])
+    shares = y.value_counts(normalize=True)
+    with pytest.raises(ValueError, match="sort_index"):
+        SpeakerIdentifier(EMMixture(1), priors=shares).fit(X, y)
+    model = SpeakerIdentifier(EMMixture(1), priors=shares.sort_index()).fit(X, y)
+    assert_allclose(model.priors_, [0.3, 0.7])
+
+
+@pytest.mark.parametrize(("side", "relevance"), [(3, 4), (11, 0)])
+def test_auto_counts_the_nodes_of_a_grid(side, relevance):
+    model = SpeakerIdentifier(SOEMMixture(grid_shape=(side, side)), relevance="auto")
+    assert model.fit(*speech("ab", n_each=1)).relevance_ == relevance
+
+
+def test_a_background_refuses_a_start_in_the_units_of_the_frames():
+    model = SpeakerIdentifier(EMMixture(2, means_init=np.eye(2, WIDTH)), relevance=4)
+    with pytest.raises(ValueError, match="means_init cannot start a background"):
+        model.fit(*speech("ab"))
