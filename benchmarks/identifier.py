@@ -17,6 +17,7 @@ from sklearn_pbsom.evaluation import tune_identifier
 from ._common import CORPUS, print_table
 
 SETS = "books", "digits", "crowd"
+STARTS = {"EMMixture(128)": EMMixture(128), "default": None}
 
 
 def load(name):
@@ -68,33 +69,29 @@ def speed(seeds):
     )
 
 
+def tuned_row(start, name, seed):
+    enroll, test = load(name)
+    model = make_pipeline(MFCC(), SpeakerIdentifier(STARTS[start], random_state=seed))
+    began = time.process_time()
+    tuned = tune_identifier(
+        model, enroll.data, enroll.target, enroll.groups, random_state=seed
+    )
+    seconds = time.process_time() - began
+    model.fit(enroll.data, enroll.target)
+    counts = [np.sum(m.predict(test.data) != test.target) for m in (model, tuned.model)]
+    changes = {
+        key: "tuned" if key == "feature_weights" else value
+        for key, value in tuned.tuned.settings.items()
+        if value != tuned.untuned.settings[key]
+    }
+    return start, name, seed, *counts, f"{seconds:.0f}", changes
+
+
 def tuning(seeds):
-    """Test errors of `EMMixture(128)` before and after tuning on the enrollment."""
-
-    def row(seed, name):
-        enroll, test = load(name)
-        model = make_pipeline(
-            MFCC(), SpeakerIdentifier(EMMixture(128), random_state=seed)
-        )
-        start = time.process_time()
-        tuned = tune_identifier(
-            model, enroll.data, enroll.target, enroll.groups, random_state=seed
-        )
-        seconds = time.process_time() - start
-        model.fit(enroll.data, enroll.target)
-        counts = [
-            np.sum(m.predict(test.data) != test.target) for m in (model, tuned.model)
-        ]
-        changes = {
-            key: "tuned" if key == "feature_weights" else value
-            for key, value in tuned.tuned.settings.items()
-            if value != tuned.untuned.settings[key]
-        }
-        return name, seed, *counts, f"{seconds:.0f}", changes
-
+    """Test errors before and after tuning on the enrollment."""
     print_table(
-        ["Speech", "Seed", "Untuned", "Tuned", "CPU seconds", "Changes"],
-        (row(seed, name) for seed in seeds for name in SETS),
+        ["Start", "Speech", "Seed", "Untuned", "Tuned", "CPU seconds", "Changes"],
+        (tuned_row(one, name, s) for s in seeds for one in STARTS for name in SETS),
     )
 
 

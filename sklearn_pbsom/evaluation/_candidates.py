@@ -16,14 +16,15 @@ from ..mixture import DAEMMixture, EMMixture, SOEMMixture
 from ..search import Integer, Real, Vector
 from ..speaker import SpeakerIdentifier
 from ..speaker._background import SETTINGS, default_background
+from ..speaker._models import FRAMES_PER_COMPONENT, size_of
 
 Settings = Mapping[str, Any]
 
 _OF_FRONT = ("normalize", "deltas", "n_mfcc")
 _OF_MIXTURE = ("n_components", "tol", "max_iter", "variance_floor")
+_OF_ONE_SIZE = {"grid_shape", "weights_init", "means_init", "precisions_init"}
 _MOST_CEPSTRA = 24  # More resolve the pitch, which changes from day to day.
-_FRAMES_PER_COMPONENT = 8
-_LOWEST_WEIGHT = 0.25
+_LOWEST_WEIGHT = 0.25  # To drop a feature is the job of `n_selected_features`.
 
 
 def parts_of(model: Any) -> tuple[MFCC, SpeakerIdentifier]:
@@ -88,18 +89,15 @@ class Family:
         front, mixture = parts_of(self.model)[0], self._mixture()
         present = {name: getattr(front, name) for name in _OF_FRONT}
         present |= {name: getattr(mixture, name) for name in _OF_MIXTURE}
-        if getattr(mixture, "grid_shape", None) is not None:
-            present["n_components"] = int(np.prod(mixture.grid_shape))
-        elif present["n_components"] == "auto":
-            present["n_components"] = default_background().n_components
-        return present
+        size = size_of(mixture) or size_of(default_background())
+        return present | {"n_components": size}
 
     def usual(self) -> dict[str, Any]:
         """Return those, with adaptation and compensation as the default has them."""
         present = self.present()
         return present | {
             "relevance": SETTINGS.relevance,
-            "compensation": 1.0,
+            "compensation": SETTINGS.compensation,
             # A tighter one lowers no errors of a background, and takes thrice the time.
             "tol": max(present["tol"], default_background().tol),
             "max_iter": present["max_iter"] or 1,
@@ -132,8 +130,8 @@ class Family:
             front.set_params(**{name: settings[name] for name in _OF_FRONT})
             mixture = self._mixture()
             mixture.set_params(**{name: settings[name] for name in _OF_MIXTURE})
-            if getattr(mixture, "grid_shape", None) is not None:
-                mixture.set_params(grid_shape=None)
+            fixed = _OF_ONE_SIZE & mixture.get_params().keys()
+            mixture.set_params(**dict.fromkeys(fixed))
             identifier.set_params(
                 mixture=mixture,
                 relevance=settings["relevance"],
@@ -143,7 +141,7 @@ class Family:
             )
         size = getattr(identifier.mixture, "n_components", None)
         if isinstance(size, Integral):
-            shared = sum(n_frames.values()) // _FRAMES_PER_COMPONENT
+            shared = sum(n_frames.values()) // FRAMES_PER_COMPONENT
             most = shared if identifier.relevance else min(n_frames.values())
             identifier.mixture.set_params(n_components=max(min(int(size), most), 1))
         return model

@@ -136,9 +136,10 @@ class _Judge:
         lead = self._lead(gains, np.ones(len(gains), dtype=bool))
         if not searched:
             return challenger if lead > 0 else holder
-        # A simulation is a guess, so a gain there may cost nothing on real recordings.
+        # A simulation only guesses at the channels to come, and the enrollment's own
+        # recording rewards learning its microphone. A real gain shows in both.
         recorded = self._lead(gains, ~self._data.simulated[self._choosing])
-        return challenger if lead > _CLEAR_LEAD and recorded >= 0 else holder
+        return challenger if min(lead, recorded) > _CLEAR_LEAD else holder
 
     def outcome(self, trial: _Trial, settings: dict[str, Any]) -> Outcome:
         def rate(among: Array) -> Interval:

@@ -130,3 +130,28 @@ def test_simulated_channels_keep_length_peak_and_band(voices):
     assert not np.allclose(heard[0].samples, heard[1].samples, atol=0.01)
     again = ChannelSimulator(random_state=0, n_jobs=2).transform(X)
     assert_array_equal(again[1].samples, heard[1].samples)
+
+
+@pytest.mark.parametrize(
+    ("recorded", "simulated", "taken"),
+    [(0.001, 0.3, False), (0.1, -0.1, False), (0.1, 0.1, True)],
+)
+def test_a_winner_has_to_lead_on_the_clips_as_recorded_too(
+    voices, monkeypatch, recorded, simulated, taken
+):
+    data = validation(voices.data, voices.target, None)
+    judge = _tuning._Judge(Family(system()), data, None)
+    choosing = np.concatenate([fold.choosing for fold in data.folds])
+    noise = 0.01 * (np.arange(data.n_clips) % 3 - 0.5)[data.units[choosing]]
+    gains = np.where(data.simulated[choosing], simulated, recorded) + noise
+    holder = _tuning._Trial({}, np.zeros(len(gains)), None)
+    challenger = _tuning._Trial({"deltas": 1}, gains, None)
+    monkeypatch.setattr(judge, "trial", lambda settings: challenger)
+    winner = judge.better(holder, challenger.settings, searched=True)
+    assert (winner is challenger) == taken
+
+
+def test_a_mixture_with_a_start_can_be_tuned(voices):
+    model = system(EMMixture(2, means_init=np.eye(2, 19), weights_init=[0.5, 0.5]))
+    data = voices.data, voices.target, voices.groups
+    assert tune_identifier(model, *data, n_candidates=3).n_candidates == 3
