@@ -70,6 +70,11 @@ class Chain:
                 f"This SpeakerIdentifier has {len(model.classes_)} mixtures, one a "
                 "speaker. Choose one of its classes_ with speaker=."
             )
+        if model.relevance_:
+            raise ValueError(
+                "This SpeakerIdentifier adapts its mixtures from a background, so they "
+                "have no map and no training of their own. Fit it with relevance=0."
+            )
         gallery = model.gallery_
         column = 0 if speaker is None else gallery.column(speaker)
         mixture = gallery.models[column].mixture

@@ -130,7 +130,7 @@ class MapDisplay:
             Samples in a form that `estimator` takes, or utterances.
         y : array-like of shape (n_samples,), default=None
             Their classes or speakers, each of which gets a panel of "hits", or a
-            numeric target.
+            numeric target. Samples where it is missing are left out.
         kind : {"u_matrix", "planes", "hits", "classes", "target"}, default=None
             "u_matrix" shows each node's distance to its neighbors, "planes" its mean
             of each feature, and "hits" the share of frames for which it is the most
@@ -351,7 +351,10 @@ def _has_fractions(y: ArrayLike | None) -> bool:
 
 
 def _placed(chain: Chain, X: Any, y: ArrayLike | None) -> tuple[Array, Array, Array]:
-    """Return each frame's node, and each sample's label and number of frames."""
+    """Return each frame's node, and each sample's label and number of frames.
+
+    Samples without a label are left out.
+    """
     if X is None:
         raise ValueError("This plot counts frames on the map. Give them as X.")
     frames, lengths = chain.frames(X)
@@ -361,7 +364,17 @@ def _placed(chain: Chain, X: Any, y: ArrayLike | None) -> tuple[Array, Array, Ar
             f"y has shape {labels.shape} for {len(lengths)} samples. Give the speaker, "
             "class or target of each."
         )
-    return chain.last.predict(frames), labels, lengths
+    known = np.array([not _is_missing(label) for label in labels.tolist()])
+    if not known.any():
+        raise ValueError("Every value of y is missing. Leave y out.")
+    nodes = chain.last.predict(frames)[np.repeat(known, lengths)]
+    return nodes, labels[known], lengths[known]
+
+
+def _is_missing(label: Any) -> bool:
+    """Tell None, NaN and the NA of pandas from a label."""
+    same = label == label
+    return label is None or not (isinstance(same, bool | np.bool_) and same)
 
 
 def _summaries(

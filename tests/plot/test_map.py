@@ -187,3 +187,20 @@ def test_a_target_with_fractions_is_averaged():
         MapDisplay.from_estimator(som, X, list("abcd"), kind="target")
     with pytest.raises(ValueError, match="Give both X and y"):
         MapDisplay.from_estimator(som, X, kind="classes")
+
+
+@pytest.mark.parametrize("kind", ["classes", "hits"])
+@pytest.mark.parametrize("dtype", [object, "string", "category"])
+def test_samples_without_a_class_are_left_out(som, kind, dtype):
+    names, known = np.where(X[:, 0] > 1, "a", "b"), np.arange(len(X)) % 3 > 0
+    y = pd.Series(names, dtype=dtype).where(known)
+    display = MapDisplay.from_estimator(som, X, y, kind=kind)
+    expected = MapDisplay.from_estimator(som, X[known], names[known], kind=kind)
+    assert_allclose(display.values, expected.values)
+
+
+def test_an_adapted_identifier_says_how_to_get_maps(voices):
+    identifier = SpeakerIdentifier(SOEMMixture(4), relevance=4)
+    model = make_pipeline(MFCC(), identifier).fit(voices.data, voices.target)
+    with pytest.raises(ValueError, match="relevance=0"):
+        MapDisplay.from_estimator(model, speaker=voices.target[0])
