@@ -104,6 +104,9 @@ def diarization_errors(
     if skip_overlap:
         seconds[n_true > 1] = 0
     together = (true_counts.T * seconds) @ found_counts
+    # Turns of one speaker that overlap count twice there, which can make a worse
+    # pairing tie with the best.
+    together += 1e-9 * (((true_counts > 0).T * seconds) @ (found_counts > 0))
     rows, columns = linear_sum_assignment(together, maximize=True)
     n_right = np.minimum(true_counts[:, rows], found_counts[:, columns]).sum(axis=1)
     n_both = np.minimum(n_true, n_found)
@@ -121,7 +124,9 @@ def diarization_error_rate(
     """Return missed, false and confused speech as a share of the true speech.
 
     Names need not agree: each found voice is paired with at most one true speaker,
-    in the way that gives the fewest errors.
+    so that the pairs share the most time. As in pyannote.metrics, turns of one speaker
+    that overlap each count. Pairings with different errors can then tie; the order of
+    the turns and the names decide that there, and here the time that the pairs cover.
 
     Parameters
     ----------

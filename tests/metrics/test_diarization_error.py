@@ -51,3 +51,10 @@ def test_empty_and_bad_input():
         diarization_error_rate([], [(0, 1, "a"), (3, 2, "a")])
     with pytest.raises(ValueError, match="collar"):
         diarization_error_rate([], [], collar=-1)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_speaker_who_overlaps_themselves_wins_no_tie(order):
+    truth = [(0, 2, "a"), (0, 2, "a"), (2, 6, "b")][::order]
+    errors = diarization_errors(truth, [(0, 6, "x")])
+    assert errors == DiarizationErrors(missed=2, confusion=2, speech=8)
