@@ -1,6 +1,5 @@
 """Sort unlabelled clips by voice."""
 
-from collections.abc import Callable
 from functools import partial
 from numbers import Integral
 from typing import Any, Self
@@ -18,8 +17,10 @@ from ..audio import (
     SilentAudioError,
     check_audio_list,
     describe_audio,
+    read_audio,
     useful_jobs,
 )
+from ..audio._each import ErrorHandler, is_fault_of, map_recordings
 from ..encoders import Encoder, as_encoder
 from ..encoders._voice_encoder import total_statistics
 from ..features import passages
@@ -39,6 +40,8 @@ def _vector(
         heard = passages(item[1], input_rate=input_rate, name=name)
         statistics = total_statistics(encoder, heard, name)
     except (ValueError, OSError) as error:
+        if not is_fault_of(item[1], error):
+            raise
         return error.with_traceback(None)
     return encoder.vector(statistics), statistics.n_frames
 
@@ -118,7 +121,7 @@ class SpeakerGrouper(ClusterMixin, BaseEstimator):
         X: Any,
         y: object = None,
         *,
-        on_error: Callable[[int, Exception], object] | None = None,
+        on_error: ErrorHandler | None = None,
     ) -> Self:
         """Group the clips.
 
@@ -147,7 +150,10 @@ class SpeakerGrouper(ClusterMixin, BaseEstimator):
             check_scalar(
                 self.n_speakers, "n_speakers", Integral, min_val=1, max_val=len(clips)
             )
-        encoder = as_encoder(self.encoder, X=clips)
+        # Only a transformer takes these. Unusable clips are reported further down.
+        read = partial(read_audio, input_rate=self.input_rate)
+        decoded = map_recordings(read, clips, on_error=lambda *_: None)
+        encoder = as_encoder(self.encoder, X=(one for _, one in decoded))
         outcomes = parallel_stream(
             partial(_vector, encoder, self.input_rate),
             list(enumerate(clips)),

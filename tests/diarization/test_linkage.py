@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from sklearn.base import clone
+from scipy.signal import welch
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.cluster import AgglomerativeClustering
 from sklearn.metrics import adjusted_rand_score
 
@@ -85,3 +86,21 @@ def test_real_voices_are_grouped(corpus, campplus):
     voices = load_speakers(corpus / "books/test")
     labels = SpeakerGrouper(encoder=campplus).fit_predict(voices.data[:80:3])
     assert adjusted_rand_score(voices.target[:80:3], labels) > 0.9
+
+
+def test_a_transformer_is_fitted_to_what_it_will_transform(talk, encode, tmp_path):
+    class Spectrum(TransformerMixin, BaseEstimator):
+        def fit(self, X, y=None):
+            self.mean_ = 0
+            self.mean_ = self.transform(X).mean(axis=0)
+            return self
+
+        def transform(self, X):
+            spectra = [welch(samples, rate)[1] for samples, rate in X]
+            return np.log(np.add(spectra, 1e-12)) - self.mean_
+
+    parts = np.split(talk((0, 8), (1, 8))[0], 4)
+    paths = [encode(samples, f"{i}.wav") for i, samples in enumerate(parts)]
+    grouper = SpeakerGrouper(2, encoder=Spectrum())
+    grouper.fit([*paths, tmp_path / "gone.wav"], on_error=lambda *_: None)
+    assert grouper.labels_.tolist() == [0, 0, 1, 1, -1]
