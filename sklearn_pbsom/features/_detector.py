@@ -25,7 +25,8 @@ class DetectorSettings:
     least_evidence: float = 60.0
     #: A clip of at most this length was cut round one sound, most likely a word.
     word_frames: int = 120
-    #: The mean odds under which such a clip is refused: 1 to 12.
+    #: The mean odds under which such a clip is refused: 1 to 12. A sound of that length
+    #: amid silence is as often a sneeze or a bark, and needs 12 to 1.
     word_odds: float = -2.5
     #: Shorter than any syllable.
     fewest_frames: int = 8
@@ -99,21 +100,37 @@ def detect_sound(energy: Array) -> Detection | None:
     return Detection(active, active) if active.any() else None
 
 
+def _mean_odds(odds: Array, energy: Array) -> float:
+    weights = np.sqrt(energy)
+    return float(odds @ weights / weights.sum())
+
+
+def _lone_word(power: Array, energy: Array) -> Detection | None:
+    """Hear a recording's one short sound again, without the silence round it."""
+    if (sound := detect_sound(energy)) is None:
+        return None
+    first, last = np.flatnonzero(sound.active)[[0, -1]]
+    if not SETTINGS.fewest_frames <= last + 1 - first <= SETTINGS.word_frames:
+        return None
+    odds, _ = _frame_odds(power[first : last + 1])
+    is_word = _mean_odds(odds, energy[first : last + 1]) > -SETTINGS.word_odds
+    return sound if is_word else None
+
+
 def detect_speech(power: Array, energy: Array) -> Detection | None:
     """Find the speech in spectra (n_frames, 257), or return None if there is none."""
     if np.count_nonzero(energy) < SETTINGS.fewest_frames:
         return None
     odds, drowned = _frame_odds(power)
     if len(energy) <= SETTINGS.word_frames and odds.max() < SETTINGS.sure_odds:
-        weights = np.sqrt(energy)
-        is_word = odds @ weights > SETTINGS.word_odds * weights.sum()
+        is_word = _mean_odds(odds, energy) > SETTINGS.word_odds
         return detect_sound(energy) if is_word else None
     speech = _speech(odds, energy)
     if not speech.any():
         odds, drowned = _frame_odds(_without_steady_sound(power))
         speech = _speech(odds, energy)
         if not speech.any():
-            return None
+            return _lone_word(power, energy)
 
     other = ~_widened(speech, SETTINGS.margin_frames)
     if (suspect := drowned > 0).any():

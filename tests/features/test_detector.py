@@ -101,3 +101,12 @@ def test_real_sounds_that_it_was_not_trained_on_are_no_speech(corpus):
     music = Clip(sounds / "music/vibe-ace.ogg", 0, 30), sounds / "music/trumpet.ogg"
     for clip in [*sounds.glob("*/[45]-*.ogg"), *music]:
         assert not list(passages(clip)), clip
+
+
+def test_a_lone_word_amid_silence_is_speech_and_a_sneeze_is_not(corpus):
+    paths = sorted(corpus.glob("digits/*/*/*"))[::3]
+    words = [read_audio(path).samples for path in paths]
+    lost = [not list(passages((np.pad(word, 12_000), RATE))) for word in words]
+    assert np.mean(lost) < 0.025
+    for path in corpus.glob("sounds/person-sneeze/*.ogg"):
+        assert not list(passages(path)), path
