@@ -64,16 +64,17 @@ class DiarizationSettings:
     #: Most voices that are told apart, which bounds memory and the time of a step.
     max_voices: int = 200
     #: Speech that only this share of strangers would match so well keeps two enrolled
-    #: people apart, however alike they sound.
-    hint_rate: float = 0.005
+    #: people apart until they are named. It is lax, since a wrong hint is dropped then.
+    hint_rate: float = 0.15
     #: Voices are first named at this multiple of `same_voice`, since names can join
     #: them later and nothing can part them.
     naming_likeness: float = 1.3
     #: A second voice gets a name only with this multiple of `same_voice` to the first.
     namesake_likeness: float = 0.4
 
-    #: A pause of this many frames ends a turn, and a turn needs this many of speech.
-    gap_frames: int = 75
+    #: A pause of this many frames ends a turn; one between sentences is mostly shorter.
+    #: A turn needs this many frames of speech.
+    gap_frames: int = 95
     turn_frames: int = 20
     #: Frames by which a turn reaches into a gap, to hold soft onsets and endings.
     margin_frames: int = 10

@@ -8,8 +8,7 @@ from typing import Any
 
 from .._runtime import parallel_stream, single_threaded_blas
 from ..audio import AudioError, describe_audio, useful_jobs
-from ..audio._each import ErrorHandler as ErrorHandler
-from ..audio._each import is_fault_of
+from ..audio._each import ErrorHandler, is_fault_of
 from ..encoders import Encoder
 from ..encoders._voice_encoder import total_statistics
 from ..features import passages

@@ -1,23 +1,26 @@
 """Give the voices of a recording the names of enrolled speakers."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._runtime import parallel_stream, single_threaded_blas
+from .._runtime import single_threaded_blas
 from .._typing import Array
-from ..audio import Audio, useful_jobs
+from ..audio import Audio
+from ..audio._each import ErrorHandler, map_recordings
 from ..diarization import Turn
 from ..diarization._channels import Source
 from ..diarization._conversation import Conversation, Mark, listen, numbered
 from ..diarization._linkage import UNMARKED, settings_of
 from ..diarization._settings import SETTINGS
-from ._enrollment import ErrorHandler
 from ._record import entry_for
 from ._voice_gallery import VoiceGallery
+
+# The threshold for the speakers who are left, from the columns of those who are found.
+Threshold: TypeAlias = Callable[[Collection[int]], float]
 
 
 class Finding(NamedTuple):
@@ -80,8 +83,25 @@ def _hint(conversation: Conversation, gallery: VoiceGallery) -> None:
             voices[i] = replace(voices[i], hint=int(columns[i]))
 
 
+def _lowest_claim(
+    columns: Array, standing: Array, taken: Collection[int], threshold: Threshold
+) -> float:
+    """Return the standing from which a voice gets a name that no other has.
+
+    Each speaker who is found leaves a stranger one fewer to be taken for, so the
+    weakest claim is tried first, against only those who would then be left. This is
+    Hochberg's step-up procedure.
+    """
+    lowest, taken = np.inf, set(taken)
+    for i in np.argsort(-standing):
+        if columns[i] not in taken:
+            lowest = standing[i] if standing[i] >= threshold(taken) else lowest
+            taken.add(columns[i])
+    return float(lowest)
+
+
 def _recognize(
-    conversation: Conversation, gallery: VoiceGallery, threshold: float | None
+    conversation: Conversation, gallery: VoiceGallery, threshold: Threshold | None
 ) -> None:
     """Mark the voices that reach the threshold, or all, with their nearest speaker.
 
@@ -91,15 +111,38 @@ def _recognize(
     voices, likeness = conversation.voices, conversation.likeness()
     columns, standing = _nearest(conversation, gallery)
     least = SETTINGS.namesake_likeness * settings_of(gallery.encoder).same_voice
-    holders = {voice.mark: i for i, voice in enumerate(voices)}
+    holders = {v.mark: i for i, v in enumerate(voices) if v.mark != UNMARKED}
+    free = np.array([voice.mark == UNMARKED for voice in voices])
+    if threshold:
+        lowest = _lowest_claim(columns[free], standing[free], holders, threshold)
     for i in np.argsort(-standing).tolist():
         mark, column = voices[i].mark, int(columns[i])
-        if mark == UNMARKED and threshold is None:
-            mark = column
-        elif mark == UNMARKED and standing[i] >= threshold:
-            holder = holders.setdefault(column, i)
-            mark = column if holder == i or likeness[holder, i] >= least else mark
+        if free[i]:
+            if threshold is None:
+                mark = column
+            elif column in holders:
+                alike = likeness[holders[column], i] >= least
+                mark = column if alike and standing[i] >= threshold(()) else mark
+            elif standing[i] >= lowest:
+                mark, holders[column] = column, i
         voices[i] = replace(voices[i], mark=mark, hint=mark)
+
+
+def _keep_strangers_out(
+    conversation: Conversation, gallery: VoiceGallery, threshold: float
+) -> None:
+    """Let a nameless voice join a named one only if it would pass for that speaker.
+
+    A room that all share makes any two voices alike.
+    """
+    voices = conversation.voices
+    columns, standing = _nearest(conversation, gallery)
+    named = {voice.mark for voice in voices}
+    for i, column in enumerate(columns.tolist()):
+        if voices[i].mark == UNMARKED:
+            passes = column in named and standing[i] >= threshold
+            hint = column if passes else len(gallery.labels)
+            voices[i] = replace(voices[i], hint=hint)
 
 
 def named_turns(
@@ -126,13 +169,19 @@ def named_turns(
     )
     if not conversation.voices:
         return []
-    threshold = gallery.rule.threshold(false_accept_rate, len(present))
+
+    def threshold(taken: Collection[int]) -> float:
+        n_left = len(present) - sum(column in present for column in taken)
+        return gallery.rule.threshold(false_accept_rate, n_left)
+
     _hint(conversation, gallery)
     conversation.join(bar=SETTINGS.naming_likeness)
-    _recognize(conversation, gallery, threshold)
-    conversation.join()
-    _recognize(conversation, gallery, None if closed_set else threshold)
-    conversation.join()
+    for bar in threshold, None if closed_set else threshold:
+        _recognize(conversation, gallery, bar)
+        if not closed_set:
+            for_one = gallery.rule.threshold(false_accept_rate)
+            _keep_strangers_out(conversation, gallery, for_one)
+        conversation.join()
 
     labels, scores = gallery.labels.tolist(), _scores(conversation, gallery)
     marks = [voice.mark for voice in conversation.voices]
@@ -142,23 +191,6 @@ def named_turns(
         for row, mark in zip(scores, marks, strict=True)
     ]
     return conversation.turns(shown, names, unknown_label, numbered("unknown", labels))
-
-
-def _turns_of(
-    gallery: VoiceGallery,
-    column: int,
-    false_accept_rate: float,
-    input_rate: float | None,
-    audio: Audio,
-) -> list[Turn] | Exception:
-    everybody = range(len(gallery.labels))
-    try:
-        turns = named_turns(
-            gallery, audio, everybody, false_accept_rate, None, input_rate=input_rate
-        )
-    except (ValueError, OSError) as error:
-        return error.with_traceback(None)
-    return [turn for turn in turns if turn.speaker == gallery.labels[column]]
 
 
 def findings(
@@ -173,16 +205,17 @@ def findings(
     progress: str | None,
 ) -> Iterator[Finding]:
     """Yield the turns of the speaker in a column, recording by recording."""
-    outcomes = parallel_stream(
-        partial(_turns_of, gallery, column, false_accept_rate, input_rate),
-        recordings,
-        n_jobs=useful_jobs(recordings, n_jobs),
-        progress=progress,
+    segment = partial(
+        named_turns,
+        gallery,
+        present=range(len(gallery.labels)),
+        false_accept_rate=false_accept_rate,
+        unknown_label=None,
+        input_rate=input_rate,
     )
-    for i, outcome in enumerate(outcomes):
-        if not isinstance(outcome, Exception):
-            yield from (Finding(recordings[i], *t[:2], t.score) for t in outcome)
-        elif on_error:
-            on_error(i, outcome)
-        else:
-            raise outcome
+    for i, turns in map_recordings(
+        segment, recordings, on_error=on_error, n_jobs=n_jobs, progress=progress
+    ):
+        for start, end, speaker, score in turns:
+            if speaker == gallery.labels[column]:
+                yield Finding(recordings[i], start, end, score)

@@ -379,7 +379,7 @@ class SpeakerRecognizer(BaseSpeakerClassifier):
             Named tuples (start, end, speaker, score) in order, ready for
             ``pandas.DataFrame``. Times are seconds from the beginning of the
             recording, for a `Clip` too. Turns overlap only where people have channels
-            of their own. Pauses of 0.75 s or more are gaps, and a recording without
+            of their own. Pauses of about 1 s or more are gaps, and a recording without
             speech has no turns.
         """
         gallery = self._ready_gallery()

@@ -167,3 +167,8 @@ def test_real_meetings(corpus, request, neural, most):
 def test_the_progress_bar_knows_the_length(talk, encode, capsys):
     SpeakerDiarizer(verbose=True).diarize(Clip(encode(talk((0, 9))[0]), 2))
     assert "7/7" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("pause", "n_turns"), [(0.85, 1), (1.2, 2)])
+def test_a_pause_between_sentences_ends_no_turn(talk, pause, n_turns):
+    assert len(diarize(talk((0, 3), (None, pause), (0, 3))[0])) == n_turns

@@ -7,12 +7,13 @@ from copy import copy
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.signal import resample_poly
+from scipy.signal import fftconvolve, lfilter, resample_poly
 from sklearn.exceptions import NotFittedError
 
 from sklearn_pbsom import Clip, SpeakerDiarizer, SpeakerRecognizer, read_audio
 from sklearn_pbsom.datasets import make_speakers
 from sklearn_pbsom.diarization import talking_times, voice_clips
+from sklearn_pbsom.speaker._naming import _lowest_claim
 
 RATE = 16000
 TALK = ("ada", 5), ("bob", 3), (None, 2), ("cyd", 6), ("ada", 2), ("bob", 6), ("cyd", 4)
@@ -265,11 +266,12 @@ def test_marked_stretches_are_enrolled_without_decoding_the_rest(speech):
     assert len(content) < file.n_read < 4 / 3 * len(content)  # Once for its digest.
 
 
+def joined(folder):
+    return np.concatenate([read_audio(p).samples for p in sorted(folder.iterdir())])
+
+
 @pytest.mark.parametrize(("split", "least"), [("enroll", 0.85), ("test", 0.8)])
 def test_real_voices_with_a_stranger(corpus, split, least):
-    def joined(folder):
-        return np.concatenate([read_audio(p).samples for p in sorted(folder.iterdir())])
-
     books = corpus / "books"
     names = sorted(folder.name for folder in (books / "enroll").iterdir())[:6:2]
     model = enrolled({name: joined(books / "enroll" / name) for name in names}, names)
@@ -278,3 +280,39 @@ def test_real_voices_with_a_stranger(corpus, split, least):
     lengths = np.random.default_rng(0).integers(2, 10, 12)
     audio, truth = splice(spoken, list(zip([*spoken] * 3, lengths, strict=True)))
     assert agreement(model.segment(audio), truth) > least
+
+
+def test_real_voices_from_another_session_in_a_shared_room(corpus):
+    books, rng, shares = corpus / "books", np.random.default_rng(0), []
+    everybody = sorted(folder.name for folder in (books / "enroll").iterdir())[::2]
+    strangers = sorted((books / "impostor").iterdir())[::2]
+    echo = rng.normal(0, 0.033, RATE // 2) * np.exp(-np.arange(RATE // 2) / 925)
+    echo[0] = 1
+    groups = np.reshape(everybody, (5, 4)).tolist()
+    for names, stranger in zip(groups, strangers, strict=False):
+        known = [(joined(books / "enroll" / name), RATE) for name in names]
+        model = SpeakerRecognizer(unknown_label="unknown").fit(known, names)
+        spoken = {name: joined(books / "test" / name) for name in names}
+        spoken["unknown"] = joined(stranger)
+        (dry, _), truth = splice(spoken, [(name, 10) for name in [*spoken] * 3])
+        wet = fftconvolve(dry, echo)[: len(dry)]
+        noise = lfilter([1], [1, -0.9], rng.normal(size=len(wet)))
+        turns = model.segment((wet + noise * wet.std() / noise.std() / 6, RATE))
+        shares.append(agreement(turns, truth))
+    assert np.mean(shares) > 0.62
+
+
+@pytest.mark.parametrize(
+    ("columns", "standing", "taken", "lowest"),
+    [
+        ([0, 1, 2], [2.4, 2.3, 2.1], [], 2.1),  # The last needs 2, and bears out all.
+        ([0, 1, 2], [4.1, 2.3, 1.9], [], 4.1),
+        ([0, 0, 0], [3.9, 3.8, 3.7], [], np.inf),  # One name leaves as many others.
+        ([2], [2.1], [0, 1], 2.1),
+    ],
+)
+def test_each_speaker_who_is_found_lowers_the_threshold(
+    columns, standing, taken, lowest
+):
+    claims = np.array(columns), np.array(standing)
+    assert _lowest_claim(*claims, taken, lambda found: 4 - len(found)) == lowest
