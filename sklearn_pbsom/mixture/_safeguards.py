@@ -129,11 +129,7 @@ class Safeguards:
             # It has to stay above the rounding of the value.
             ridges[constant] = np.maximum(usual, (1e-13 * means[constant]) ** 2)
 
-        if variance_floor:
-            added = ridges if reg_covar is None else np.full_like(ridges, reg_covar)
-            return cls(added, np.maximum(variance_floor * variances, ridges))
-        n_rows = rows.effective_count()
-        rows_per_count, kinds = n_rows / rows.total_weight(), None
+        n_rows, kinds = rows.effective_count(), None
         steps = discrete * steps
         if isinstance(form, Spherical) and not constant.all():
             steps[:] = steps[~constant].min()  # One variance collapses on all or none.
@@ -146,7 +142,10 @@ class Safeguards:
                 discrete * variances / misses / n_rows,
                 discrete * np.maximum(ridges - sharp, 0),
             )
-        return cls(ridges, None, kinds, rows_per_count)
+        if variance_floor:
+            added = ridges if reg_covar is None else np.full_like(ridges, reg_covar)
+            return cls(added, np.maximum(variance_floor * variances, ridges), kinds)
+        return cls(ridges, None, kinds, n_rows / rows.total_weight())
 
     def for_search(self) -> "Safeguards":
         """Return safeguards under which a collapse on one value gains nothing."""
@@ -183,7 +182,8 @@ class Safeguards:
         component is widened wherever it has collapsed, and takes such rows.
         """
         form, size = mixture.form, len(mixture.weights)
-        if self.discrete is None or size == 1 or isinstance(form, Spherical | Tied):
+        held_up = self.floor is not None or isinstance(form, Spherical | Tied)
+        if self.discrete is None or size == 1 or held_up:
             return mixture, self.added
         steps, one_miss, excess = self.discrete
         grain = steps / 12  # The variance of rounding.

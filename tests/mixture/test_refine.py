@@ -205,10 +205,11 @@ def three_clusters(n_rows, seed):
 
 
 @pytest.mark.parametrize("form", ["diag", "spherical", "full", "tied"])
-@pytest.mark.parametrize("step", [2, 3])
-def test_auto_takes_no_rounded_value_for_a_cluster(form, step):
+@pytest.mark.parametrize(("step", "floor"), [(2, 0), (3, 0), (2, 1e-3)])
+def test_auto_takes_no_rounded_value_for_a_cluster(form, step, floor):
     ratings = np.round(three_clusters(3000, 0) / step)
-    mixture = DAEMMixture("auto", covariance_type=form, random_state=0)
+    mixture = DAEMMixture("auto", covariance_type=form, variance_floor=floor)
+    mixture.set_params(random_state=0)
     assert mixture.fit(ratings).n_components_ == 3
 
 
