@@ -33,7 +33,7 @@ from sklearn_pbsom import (
     save,
 )
 from sklearn_pbsom.datasets import make_speakers
-from sklearn_pbsom.persistence import ModelFile
+from sklearn_pbsom.persistence import FORMAT_VERSION, ModelFile
 from sklearn_pbsom.persistence._classes import MODULES, class_named, take_apart
 from sklearn_pbsom.persistence._records import saved_fields
 from sklearn_pbsom.speaker import Background
