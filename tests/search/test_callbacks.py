@@ -8,11 +8,13 @@ from sklearn.preprocessing import StandardScaler
 
 from sklearn_pbsom.search import Real, SFLASearchCV
 
-pytest.importorskip("sklearn.callback")
+callback = pytest.importorskip("sklearn.callback")
+# scikit-learn 1.9 asks only for the attribute.
+Propagated = getattr(callback, "AutoPropagatedCallbackMixin", object)
 X, y = load_iris(return_X_y=True)
 
 
-class Log:
+class Log(callback.FitCallback):
     def __init__(self):
         self.events = []
 
@@ -29,7 +31,7 @@ class Log:
         self.events.append(("end", estimator, context.task_name))
 
 
-class DeepLog(Log):
+class DeepLog(Log, Propagated):
     max_propagation_depth = None
 
 
