@@ -45,19 +45,36 @@ _PACKAGES = [
     for module in iter_modules(sklearn_pbsom.__path__, f"{project}.")
     if module.ispkg and module.name != f"{project}.cli"
 ]
-_HOMES = {name: package.__name__ for package in _PACKAGES for name in package.__all__}
+
+
+def _defines(package, name):
+    module = getattr(getattr(package, name), "__module__", "")
+    return module.startswith(f"{package.__name__}.")
+
+
+# A name that two packages export is described by the one that defines it.
+_EXPORTS = [(package, name) for package in _PACKAGES for name in package.__all__]
+_HOMES = {
+    name: package.__name__
+    for package, name in sorted(_EXPORTS, key=lambda export: _defines(*export))
+}
 autosummary_context = {
     "exports": {each.__name__: each.__all__ for each in [sklearn_pbsom, *_PACKAGES]},
+    "homes": _HOMES,
 }
 
 
 def _skip_member(app, what, name, obj, skip, options):
-    """Leave out the methods that scikit-learn makes for routing metadata."""
-    return True if name.startswith("set_") and name.endswith("_request") else None
+    """Leave out scikit-learn's routing methods, and the aliases of a named tuple."""
+    routes = name.startswith("set_") and name.endswith("_request")
+    aliases = type(obj).__name__ == "_tuplegetter"
+    return True if routes or aliases else None
 
 
 def _mend_fields(app, what, name, obj, options, lines):
     """Keep reST from reading `name_` as a link, and `a_, b_` as a type and a name."""
+    if what == "data":  # It would get the docstring of its type.
+        lines[:] = ["A constant or a type alias.", ""]
     for i, line in enumerate(lines):
         if match := re.match(r":(ivar|vartype) [^:]+", line):
             line = match[0].replace(", ", "/\N{ZERO WIDTH SPACE}") + line[match.end() :]
