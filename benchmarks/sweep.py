@@ -4,6 +4,9 @@ python -m benchmarks.sweep [mixtures] [methods] [audio] [speakers] [tools] [comm
 
 Everything runs on one core (Linux). Memory is the peak of arrays and objects that a
 call allocates; for a command, the peak of its process.
+
+Targets: fits 3 times as fast as the fastest peer; `--help` in 0.3 s; `identify` of one
+file in 1.2 times the import of scikit-learn.
 """
 
 import os
