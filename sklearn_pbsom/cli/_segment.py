@@ -115,6 +115,21 @@ def _enroll_voices(
     tell(f"Enrolled {listed(added) or 'nothing new'} in {model}.")
 
 
+def _batch_for(
+    paths: list[str],
+    timelines: Timelines,
+    jobs: int | None,
+    track: int | None,
+    *inputs: str,
+) -> tuple[Batch, list[Any]]:
+    """List the recordings, and refuse bad outputs before the long work."""
+    several = len(paths) > 1 or Path(paths[0]).is_dir()
+    batch = Batch(jobs, streaming=several, track=track)
+    files = batch.files(paths)
+    timelines.check(files, several, *inputs)
+    return batch, files
+
+
 def segment(
     model: Model,
     files: Files,
@@ -155,10 +170,7 @@ def segment(
     timelines = Timelines(
         formats | {"txt": as_text}, only_times, outputs or [], transcript, voices, force
     )
-    several = len(files) > 1 or Path(files[0]).is_dir()
-    batch = Batch(jobs, streaming=several, track=track)
-    files = batch.files(files)
-    timelines.check(files, several, model)
+    batch, files = _batch_for(files, timelines, jobs, track, model)
 
     def segmenter() -> Callable[[Any], list["Turn"]]:
         system = open_model(model, encoder, false_accept_rate)
@@ -214,10 +226,7 @@ def diarize(
     timelines = Timelines(
         formats | {"txt": as_text}, only_times, outputs or [], transcript, voices, force
     )
-    several = len(files) > 1 or Path(files[0]).is_dir()
-    batch = Batch(jobs, streaming=several, track=track)
-    files = batch.files(files)
-    timelines.check(files, several)
+    batch, files = _batch_for(files, timelines, jobs, track)
     find_turns: Callable[[Any], list[Turn]] = SpeakerDiarizer(
         n_speakers,
         min_speakers=min_speakers,

@@ -1,6 +1,7 @@
 """Hyperparameter search by shuffled frog leaping."""
 
-from ._dimensions import Categorical, Integer, Real, Vector
+from ._choices import Categorical
+from ._dimensions import Integer, Real, Vector
 from ._optimizer import FrogOptimizer
 from ._search_cv import SFLASearchCV
 from ._speaker import SegmentAccuracy, SmoothAccuracy, speaker_search_space

@@ -8,7 +8,7 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.utils import get_tags
 
 from .._pipelines import steps_of
-from ._dimensions import Categorical, is_range
+from ._choices import Categorical, is_range
 from ._space import SpaceLike, branches_of
 
 _MAX_SETTINGS = 8  # The frames of each are held in memory.

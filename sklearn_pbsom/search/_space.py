@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ._dimensions import Categorical, Dimension, Floats, Vector, as_dimension
+from ._choices import Categorical, as_dimension
+from ._dimensions import Dimension, Floats, Vector
 
 Candidate = dict[str, Any]
 SpaceLike = Mapping[str, Any] | Sequence[Mapping[str, Any]]

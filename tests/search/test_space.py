@@ -7,7 +7,7 @@ from scipy import stats
 from sklearn.model_selection import ParameterSampler
 
 from sklearn_pbsom.search import Categorical, FrogOptimizer, Integer, Real, Vector
-from sklearn_pbsom.search._dimensions import as_dimension
+from sklearn_pbsom.search._choices import as_dimension
 from sklearn_pbsom.search._space import Space
 
 GRID = np.linspace(0, 1, 601)[:, None]
