@@ -253,7 +253,7 @@ def main():
         "clusterers": (("Method", "Built", "Number right", "Real"), clusterer_rows()),
         "groups": (("Encoder", "Clips", "Groups", "ARI", "Other half"), group_rows()),
         "speed": (speed, speed_rows(1, ENCODERS)),
-        "hours": (speed, speed_rows(10, ["classical"])),
+        "hours": (speed, speed_rows(10, ENCODERS)),
     }
     for name in [name for name in parts if name in sys.argv] or parts:
         print_table(*parts[name])
